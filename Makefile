@@ -1,0 +1,52 @@
+ITC_ENV ?= $(CURDIR)/.env
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+STAMP := $(ITC_ENV)/.environment.yml
+export PATH := $(ITC_ENV)/bin:$(PATH)
+
+.PHONY: build demo test install lint format bench clean
+
+build: build/build.ninja
+	cmake --build build -j $(JOBS) --target itc-quant
+
+$(STAMP): environment.yml
+	@test -n "$(CONDA)" || { echo "itc-quant needs micromamba, mamba or conda: see https://mamba.readthedocs.io"; exit 2; }
+	cmp -s $< $@ || $(CONDA) env create --yes --quiet --prefix "$(ITC_ENV)" --file $<
+	cp $< $@
+
+build/build.ninja: $(STAMP)
+	cmake -S . -B build -G Ninja -DCMAKE_PREFIX_PATH="$(ITC_ENV)" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
+
+demo: build
+	build/itc-quant --bits 8 --narrow models/fashion_cnn/model.pt2 --calib models/fashion_cnn/calib.npz \
+	  --eval models/fashion_cnn/eval.npz --name fashion_cnn -o build/fashion_cnn.quant
+	build/itc-quant verify build/fashion_cnn.quant
+
+test: build/build.ninja
+	tests/install_cross_tools.sh
+	cmake --build build -j $(JOBS)
+	ctest --test-dir build -j $(JOBS) --output-on-failure
+
+install: build
+	cmake --install build --prefix "$(PREFIX)"
+
+C_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.c' '*.h')
+
+lint: build/build.ninja
+	cmake --build build -j $(JOBS)
+	clang-format --dry-run --Werror $(C_FILES)
+	run-clang-tidy -quiet -p build -j $(JOBS) '^$(CURDIR)/(?!build/)'
+	ruff check .
+	ruff format --check .
+	mypy $(shell git ls-files '*.py' ':!tests')
+
+format: $(STAMP)
+	clang-format -i $(C_FILES)
+	ruff format .
+
+bench: build
+	python bench/run.py build/itc-quant "$(SHARED)"
+
+clean:
+	rm -rf build

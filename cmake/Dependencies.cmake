@@ -1,0 +1,18 @@
+find_package(fmt REQUIRED)
+find_package(Eigen3 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX REQUIRED)
+find_package(Boost CONFIG REQUIRED COMPONENTS unit_test_framework)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
+
+# Torch's own package file searches for CUDA and MKL's development files; the CPU build needs two libraries.
+find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
+find_library(C10_LIBRARY c10 REQUIRED)
+find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)
+add_library(LibTorch INTERFACE IMPORTED)
+target_include_directories(LibTorch INTERFACE ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/torch/csrc/api/include)
+target_link_libraries(LibTorch INTERFACE ${TORCH_CPU_LIBRARY} ${C10_LIBRARY})

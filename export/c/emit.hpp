@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/lir/program.hpp"
+
+namespace itc::c {
+
+struct Options {
+  std::string name;  ///< The files' prefix. Symbols use it with anything that C forbids replaced.
+  std::string target = "generic";
+  std::optional<int64_t> ram_budget;    ///< For arena and stack together; cycles are traded to meet it.
+  std::optional<int64_t> flash_budget;  ///< For code and constants together; likewise.
+};
+
+/// What one node costs on the target. Cycles are estimates, and 0 where the target has no cost model.
+struct NodeCost {
+  int64_t cycles = 0;
+  int64_t flash_bytes = 0;
+  int64_t live_ram_bytes = 0;  ///< The part of the arena in use while it runs.
+};
+
+/// Stack and flash are upper estimates for GCC at -O2. Over a budget, this is the smallest that could be reached.
+struct Cost {
+  int64_t arena_bytes = 0;
+  int64_t stack_bytes = 0;
+  int64_t flash_bytes = 0;
+  std::vector<NodeCost> nodes;  ///< One per node of the program.
+};
+
+struct Source {
+  std::string header;
+  std::string code;
+  Cost cost;
+};
+
+/// The names that --target takes, apart from `host`.
+[[nodiscard]] std::vector<std::string_view> target_names();
+
+/// The best target that this machine runs.
+[[nodiscard]] std::string_view host_target();
+
+/// The prefix of the C symbols for a model's name.
+[[nodiscard]] std::string symbol_prefix(std::string_view name);
+
+[[nodiscard]] Source emit(const lir::Program& program, const Options& options);
+
+}  // namespace itc::c

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "ir/lir/program.hpp"
+
+namespace itc::lir {
+
+/// What an .itc file holds.
+struct SavedModel {
+  std::string name;    ///< The prefix of files and C symbols.
+  std::string target;  ///< What the C was written for; never `host`.
+  Program program;
+  std::vector<std::vector<Bytes>> samples;  ///< A few quantized samples, one tensor per input.
+};
+
+void save(const SavedModel& model, const std::filesystem::path& file);
+
+/// Checks the version and the checksum, and verifies the program. Throws UserError.
+[[nodiscard]] SavedModel load(const std::filesystem::path& file);
+
+}  // namespace itc::lir

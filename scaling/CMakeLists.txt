@@ -1,0 +1,1 @@
+itc_library(scaling TORCH FOLDERS .)

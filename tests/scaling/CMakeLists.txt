@@ -1,0 +1,1 @@
+itc_test(scaling TORCH USES itc_scaling)
