@@ -10,11 +10,18 @@
 
 namespace itc::c {
 
+/// One sample in stored order, and what the interpreter makes of it.
+struct SelfTest {
+  std::vector<lir::Bytes> inputs;
+  std::vector<lir::Bytes> outputs;
+};
+
 struct Options {
   std::string name;  ///< The files' prefix. Symbols use it with anything that C forbids replaced.
   std::string target = "generic";
   std::optional<int64_t> ram_budget;    ///< For arena and stack together; cycles are traded to meet it.
   std::optional<int64_t> flash_budget;  ///< For code and constants together; likewise.
+  std::optional<SelfTest> self_test;    ///< Compiled only where the user defines NAME_SELF_TEST.
 };
 
 /// What one node costs on the target. Cycles are estimates, and 0 where the target has no cost model.

@@ -1,0 +1,116 @@
+#include "export/c/arena.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <ranges>
+
+#include "export/c/whole_numbers.hpp"
+
+namespace itc::c {
+namespace {
+
+struct Buffer {
+  int64_t bytes = 0;
+  size_t first = 0;  ///< Group.
+  size_t last = 0;
+  std::optional<size_t> overwritten_by;  ///< May overlap this buffer, from `lead` bytes below it.
+  int64_t lead = 0;
+  int64_t family_bytes = 0;  ///< The largest in a run of buffers that overwrite one another.
+};
+
+/// Tensors first, by their ids; then each group's scratch.
+std::vector<Buffer> list_buffers(const lir::Program& program, const Storage& storage,
+                                 const std::vector<Group>& groups) {
+  std::vector<size_t> group_at = {0};
+  for (size_t g = 0; g < groups.size(); ++g) group_at.resize(groups[g].end() + 1, g);
+  group_at.push_back(group_at.back());
+  std::vector<Buffer> buffers(program.tensors.size());
+  for (size_t id = 0; id < buffers.size(); ++id) {
+    const Home& home = storage.homes[id];
+    if (home.in_arena()) buffers[id] = {program.tensors[id].bytes(), group_at[home.first + 1], group_at[home.last + 1]};
+  }
+  for (size_t g = 0; g < groups.size(); ++g) {
+    const Group& group = groups[g];
+    for (size_t m = 0; m < group.members.size(); ++m) {
+      if (group.ring_rows[m] > 0)
+        buffers[group.members[m]->node->outputs[0]].bytes = output_buffer_bytes(program, group, m);
+    }
+    buffers.push_back({group.scratch_bytes(), g, g});
+  }
+  for (Buffer& buffer : buffers) buffer.family_bytes = buffer.bytes;
+  for (const Group& group : groups) {
+    if (!group.overlap) continue;
+    Buffer& input = buffers[group.overlap->input];
+    input.overwritten_by = group.overlap->output;
+    input.lead = group.overlap->lead;
+    int64_t& family = buffers[group.overlap->output].family_bytes;
+    family = std::max(family, input.family_bytes);
+  }
+  for (const Group& group : groups | std::views::reverse) {
+    if (group.overlap) buffers[group.overlap->input].family_bytes = buffers[group.overlap->output].family_bytes;
+  }
+  return buffers;
+}
+
+/// Gives each buffer, in the given order, the lowest offset at which it harms none placed before it.
+std::vector<int64_t> first_fit(const std::vector<Buffer>& buffers, const std::vector<size_t>& order, size_t groups,
+                               int64_t alignment) {
+  std::vector<int64_t> offsets(buffers.size());
+  std::vector<std::vector<size_t>> placed_at(groups + 1);
+  std::vector<size_t> seen_by(buffers.size(), buffers.size());
+  std::vector<std::pair<int64_t, int64_t>> forbidden;  // Open intervals.
+  for (const size_t b : order) {
+    const Buffer& buffer = buffers[b];
+    forbidden.clear();
+    for (size_t g = buffer.first; g <= buffer.last; ++g) {
+      for (const size_t o : placed_at[g]) {
+        if (std::exchange(seen_by[o], b) == b) continue;
+        const Buffer& other = buffers[o];
+        const int64_t below = other.overwritten_by == b ? std::min(other.lead, buffer.bytes) : buffer.bytes;
+        const int64_t above = buffer.overwritten_by == o ? std::min(buffer.lead, other.bytes) : other.bytes;
+        forbidden.emplace_back(offsets[o] - below, offsets[o] + above);
+      }
+      placed_at[g].push_back(b);
+      seen_by[b] = b;
+    }
+    std::ranges::sort(forbidden);
+    for (const auto& [low, high] : forbidden) {
+      if (low < offsets[b] && offsets[b] < high) offsets[b] = round_up(high, alignment);
+    }
+  }
+  return offsets;
+}
+
+}  // namespace
+
+Arena lay_out_arena(const lir::Program& program, const Storage& storage, const std::vector<Group>& groups,
+                    int64_t alignment) {
+  const std::vector<Buffer> buffers = list_buffers(program, storage, groups);
+  std::vector<size_t> order;
+  for (size_t b = 0; b < buffers.size(); ++b) {
+    if (buffers[b].bytes > 0) order.push_back(b);
+  }
+  std::vector<int64_t> best;
+  Arena arena;
+  // No one order packs every model well. Later buffers go first, since an output lies below the input it overwrites.
+  const auto try_descending = [&](auto key) {
+    std::ranges::stable_sort(order, std::greater<>(), [&](size_t b) { return key(buffers[b]); });
+    std::vector<int64_t> offsets = first_fit(buffers, order, groups.size(), alignment);
+    int64_t bytes = alignment;
+    for (const size_t b : order) bytes = std::max(bytes, round_up(offsets[b] + buffers[b].bytes, alignment));
+    if (best.empty() || bytes < arena.bytes) {
+      best = std::move(offsets);
+      arena.bytes = bytes;
+    }
+  };
+  try_descending([](const Buffer& b) { return std::tuple(b.family_bytes, b.last, b.first); });
+  try_descending([](const Buffer& b) { return std::tuple(b.last - b.first > 1, b.family_bytes, b.last, b.first); });
+  try_descending([](const Buffer& b) { return std::tuple(b.last, b.first < b.last, b.bytes); });
+  try_descending([](const Buffer& b) { return std::tuple(b.first < b.last, b.last, b.first, b.bytes); });
+
+  for (const Home& home : storage.homes) arena.tensors.push_back(best[home.root] + home.offset);
+  arena.scratch.assign(best.begin() + std::ssize(program.tensors), best.end());
+  return arena;
+}
+
+}  // namespace itc::c

@@ -1,0 +1,5 @@
+file(WRITE ${output} "")
+foreach(file ${files})
+  file(READ ${file} text)
+  file(APPEND ${output} "{\"${file}\", R\"embedded(${text})embedded\"},\n")
+endforeach()
