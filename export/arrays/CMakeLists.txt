@@ -1,0 +1,1 @@
+itc_library(export_arrays TORCH FOLDERS . USES itc_hir)
