@@ -1,0 +1,210 @@
+// Sums of products: convolutions, linear layers, matrix products and recurrent layers.
+
+#include <ATen/ATen.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "ir/error.hpp"
+#include "lowering/lower/geometry.hpp"
+#include "lowering/lower/operators.hpp"
+
+namespace itc::lowering {
+namespace {
+
+constexpr double kInt32Max = std::numeric_limits<int32_t>::max();
+
+/// Weights, and what turns each row's sum into the output.
+struct WeightedSums {
+  lir::TensorId weights = 0;
+  std::vector<int64_t> bias;
+  FixedPoint factors;
+  bool wide = false;
+};
+
+std::vector<double> row_magnitudes(const at::Tensor& rows) {
+  std::vector<double> sums;
+  const int64_t width = rows.numel() / rows.size(0);
+  for (int64_t row = 0; row < rows.size(0); ++row) {
+    const int16_t* first = rows.const_data_ptr<int16_t>() + row * width;
+    sums.push_back(static_cast<double>(
+        std::accumulate(first, first + width, int64_t{0}, [](int64_t sum, int w) { return sum + std::abs(w); })));
+  }
+  return sums;
+}
+
+/// `integers` are those of the weights, in stored order.
+WeightedSums weighted_sums(Builder& builder, const hir::Weights& weights, const at::Tensor& integers,
+                           const Quantizer& x, const Quantizer& y) {
+  const hir::WeightGrid& grid = *weights.grid;
+  const at::Tensor stored = integers.contiguous();
+  const Quantizer quantizer{std::ranges::max(grid.scales), 0, grid.min, grid.max, grid.bits};
+  WeightedSums sums{.weights = builder.add_constant("weight", stored, quantizer).tensor,
+                    .bias = to_vector<int64_t>(hir::integer_bias(weights, x.scale))};
+  const std::vector<double> factors =
+      to_vector<double>(hir::channel_scales(weights).to(at::kDouble) * x.scale / y.scale);
+  const std::vector<double> real_bias = to_vector<double>(weights.bias.to(at::kDouble) / y.scale);
+  std::vector<double> products = row_magnitudes(stored);
+  std::vector<double> bounds;
+  // A bias beyond this saturates the output whatever the input, and could take the sum out of 64 bits.
+  const double saturation = std::ldexp(1.0, y.bits + 1);
+  for (size_t c = 0; c < factors.size(); ++c) {
+    products[c] *= largest_magnitude(x);
+    const double limit = std::min(std::max(products[c] + saturation / factors[c], kInt32Max), 0x1p46);
+    if (std::abs(real_bias[c]) / factors[c] > limit) sums.bias[c] = std::llround(std::copysign(limit, real_bias[c]));
+    bounds.push_back(products[c] + std::abs(static_cast<double>(sums.bias[c])));
+  }
+  sums.factors = fit_factors(factors, bounds, y.bits);
+  for (size_t c = 0; c < factors.size(); ++c) {
+    // A channel far smaller than the largest has few bits in its multiplier. Its bias must come through all the same.
+    int32_t& multiplier = sums.factors.multipliers[c];
+    const double reach = saturation + products[c] * factors[c];
+    const double wanted = std::clamp(real_bias[c], -reach, reach);
+    const double reached = std::ldexp(static_cast<double>(sums.bias[c]) * multiplier, -sums.factors.shift);
+    const double error = std::abs(std::clamp(reached, -reach, reach) - wanted);
+    if (error > 0.25 + factors[c] + (y.bits <= 8 ? std::abs(wanted) * 0x1p-14 : 0)) {
+      multiplier = std::max(multiplier, 1);
+      sums.bias[c] = std::llround(std::clamp(std::ldexp(wanted, sums.factors.shift), -0x1p60, 0x1p60) / multiplier);
+    }
+    sums.wide = sums.wide || products[c] + std::abs(static_cast<double>(sums.bias[c])) > kInt32Max;
+  }
+  return sums;
+}
+
+/// Completes a convolution whose geometry is set.
+Operand emit_conv(Builder& builder, lir::Conv conv, const Operand& x, const hir::Weights& weights,
+                  const at::Tensor& integers, const Quantizer& y, Layout layout) {
+  WeightedSums sums = weighted_sums(builder, weights, integers, builder.quantizer(x), y);
+  conv.out_channels = integers.size(0);
+  conv.pad_value.resize(conv.in_channels, builder.quantizer(x).zero_point);
+  conv.bias = std::move(sums.bias);
+  conv.multiplier = std::move(sums.factors.multipliers);
+  conv.shift = sums.factors.shift;
+  conv.wide = sums.wide;
+  return builder.emit(std::move(conv), {x.tensor, sums.weights}, y, std::move(layout));
+}
+
+/// The rows keep their order in memory, and the weights take that of the columns.
+Operand emit_linear(Builder& builder, const Operand& x, const hir::Weights& weights, const Quantizer& y) {
+  const Matrix matrix = as_matrix(builder, x, 1);
+  const int64_t features = weights.values.size(0);
+  Layout layout = matrix.x.layout;
+  layout.axes.back() = dense_layout({features}).axes[0];
+  for (int64_t axis = 0; axis + 1 < layout.rank(); ++axis) {
+    for (Run& run : layout.axes[axis]) run.stride = run.stride / matrix.columns * features;
+  }
+  const at::Tensor integers = matrix.in_stored_order(hir::integer_weights(weights));
+  return emit_conv(builder, {.columns = {.input = matrix.rows, .output = matrix.rows}, .in_channels = matrix.columns},
+                   matrix.x, weights, integers.view({features, 1, 1, -1}), y, std::move(layout));
+}
+
+Quantizer with_fraction_bits(int bits) { return {std::ldexp(1.0F, -bits), 0, -32768, 32767, 16}; }
+
+/// The most fraction bits that leave an int16 room for this magnitude.
+int fraction_bits_for(double magnitude) {
+  return std::clamp(15 - static_cast<int>(std::ceil(std::log2(std::max(magnitude, 1.0)))), 0, 15);
+}
+
+double largest_real(const hir::Value& value) {
+  if (value.is_constant()) return value.constant.abs().max().item<double>();
+  if (!value.quantizer) return 0;
+  return std::max(-value.quantizer->dequantize(value.quantizer->min), value.quantizer->dequantize(value.quantizer->max));
+}
+
+/// A cell grows by at most 1 a step. Calibration sees only its last value, so that counts with a wide margin.
+int cell_bits_for(const Builder& builder, int64_t steps) {
+  const double initial = largest_real(builder.input_value(2));
+  const double reachable = initial + static_cast<double>(steps);
+  return fraction_bits_for(std::min(reachable, std::max({initial, 4 * largest_real(builder.output_value(1)), 32.0})));
+}
+
+lir::TensorId sigmoid_table(Builder& builder) {
+  const at::Tensor gates = at::arange(-32768, 32769, 1 << lir::Recurrent::kTableStepBits, at::kDouble);
+  const at::Tensor sigmoids = (gates / (1 << lir::Recurrent::kGateBits)).sigmoid();
+  return builder.add_constant("sigmoid", (sigmoids * 32768).round().clamp_max(32767), with_fraction_bits(15)).tensor;
+}
+
+}  // namespace
+
+void lower_op(Builder& builder, const hir::Conv& op) {
+  const hir::Value& input = builder.input_value(0);
+  const Shape& output = builder.output_value().shape;
+  const Shape order = channels_last_order(input.rank());
+  const auto [rows, columns] = windows_of(op.window, op.weights.values.sizes().slice(2).vec(), input.shape, output);
+  lir::Conv conv{
+      .batch = input.shape[0], .rows = rows, .columns = columns, .in_channels = input.shape[1], .groups = op.groups};
+  if (op.pad_value.defined()) {
+    for (const float real : to_vector<float>(op.pad_value)) conv.pad_value.push_back(input.quantizer->quantize(real));
+  }
+  const at::Tensor integers = hir::integer_weights(op.weights).permute(order);
+  builder.define(emit_conv(builder, std::move(conv), builder.arranged(builder.input(0), order), op.weights,
+                           input.rank() == 4 ? integers : integers.unsqueeze(1), builder.target(),
+                           dense_layout(output, order)));
+}
+
+void lower_op(Builder& builder, const hir::Linear& op) {
+  builder.define(emit_linear(builder, builder.input(0), op.weights, builder.target()));
+}
+
+void lower_op(Builder& builder, const hir::MatMul& /*op*/) {
+  const Shape& output = builder.output_value().shape;
+  const Shape batch(output.begin(), output.end() - 2);
+  std::array<Operand, 2> operands{builder.input(0), builder.input(1)};
+  const auto matrix_of = [](const Operand& x) { return x.layout.part(x.layout.rank() - 2, x.layout.rank()); };
+  const auto plan = [&](bool arrange_all) {
+    std::vector<Layout> batches;
+    for (Operand& x : operands) {
+      if (!(arrange_all ? x.layout : matrix_of(x)).is_plain()) x = builder.arranged(x);
+      batches.push_back(broadcast(x.layout.part(0, x.layout.rank() - 2), batch));
+    }
+    return plan_loops(batches, std::nullopt);
+  };
+  std::optional<Loops> loops = plan(false);
+  if (!loops) loops = plan(true);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    std::ranges::copy(matrix_of(operands[i]).view().strides, std::back_inserter(loops->views[i].strides));
+  }
+
+  const Quantizer a = builder.quantizer(operands[0]);
+  const Quantizer b = builder.quantizer(operands[1]);
+  const Quantizer y = builder.target();
+  const int64_t depth = builder.input_value(0).shape.back();
+  const double bound = static_cast<double>(depth) * largest_magnitude(a) * largest_magnitude(b);
+  const FixedPoint fit = fit_factor(static_cast<double>(a.scale) * b.scale / y.scale, bound, y);
+  const lir::MatMul matmul{loops->shape,    output[batch.size()], depth,     output.back(),    loops->views[0],
+                           loops->views[1], fit.multipliers[0],   fit.shift, bound > kInt32Max};
+  builder.define(builder.emit(matmul, {operands[0].tensor, operands[1].tensor}, y, dense_layout(output)));
+}
+
+void lower_op(Builder& builder, const hir::Recurrent& op) {
+  const bool is_lstm = op.cell == hir::Recurrent::Cell::Lstm;
+  const Shape& sequence = builder.output_value().shape;
+  lir::Recurrent loop{.cell = is_lstm ? lir::Recurrent::Cell::Lstm : lir::Recurrent::Cell::Gru,
+                      .steps = sequence[0],
+                      .batch = sequence[1],
+                      .hidden = sequence[2],
+                      .reverse = op.reverse,
+                      .hidden_bits = fraction_bits_for(largest_real(builder.input_value(1)))};
+  if (is_lstm) loop.cell_bits = cell_bits_for(builder, loop.steps);
+  const Quantizer gates = with_fraction_bits(lir::Recurrent::kGateBits);
+  const Quantizer hidden = with_fraction_bits(loop.hidden_bits);
+  const Quantizer cell = with_fraction_bits(loop.cell_bits);
+  const auto state = [&](size_t index, const Quantizer& quantizer) {
+    return builder.arranged(builder.converted(builder.input(index), quantizer)).tensor;
+  };
+
+  const Operand from_input = emit_linear(builder, builder.arranged(builder.input(0)), op.input, gates);
+  WeightedSums sums = weighted_sums(builder, op.hidden, hir::integer_weights(op.hidden), hidden, gates);
+  loop.bias = std::move(sums.bias);
+  loop.multiplier = std::move(sums.factors.multipliers);
+  loop.shift = sums.factors.shift;
+  std::vector<lir::TensorId> inputs{from_input.tensor, sums.weights, sigmoid_table(builder), state(1, hidden)};
+  if (is_lstm) inputs.push_back(state(2, cell));
+  std::vector<Operand> results{builder.emit(std::move(loop), std::move(inputs), hidden, dense_layout(sequence))};
+  if (is_lstm) results.push_back(builder.emit_output(cell, dense_layout(builder.output_value(1).shape)));
+  for (size_t i = 0; i < results.size(); ++i) builder.define(results[i], i);
+}
+
+}  // namespace itc::lowering
