@@ -15,6 +15,9 @@ struct RewriteInfo {
   std::string_view summary;
 };
 
+/// The one rewrite that works on the integer program: see constant_channels.hpp.
+inline constexpr std::string_view kConstantChannels = "constant_channels";
+
 using RewriteNames = std::set<std::string, std::less<>>;
 using RewriteCounts = std::map<std::string, int>;
 
