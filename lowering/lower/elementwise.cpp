@@ -88,7 +88,8 @@ Operand emit_extreme(Builder& builder, bool is_max) {
 /// The integer that stands to those of x as the real `constant` stands to x's reals.
 int64_t threshold_for(double constant, Relation relation, bool is_on_left, const Quantizer& x, bool is_float) {
   const auto real = [&](int64_t integer) {
-    return is_float ? x.dequantize(static_cast<int32_t>(integer)) : static_cast<double>(integer - x.zero_point) * x.scale;
+    return is_float ? x.dequantize(static_cast<int32_t>(integer))
+                    : static_cast<double>(integer - x.zero_point) * x.scale;
   };
   const auto integers = std::views::iota(int64_t{x.min}, int64_t{x.max} + 1);
   const auto first_not = [&](auto holds) {

@@ -65,7 +65,8 @@ struct Packing {
 };
 [[nodiscard]] Packing packing_of(const Layout& layout);
 
-/// The fewest nested loops that visit several layouts of one shape together, and the layout of a result written densely.
+/// The fewest nested loops that visit several layouts of one shape together, and the layout of a result written
+/// densely.
 struct Loops {
   Shape shape;
   std::vector<lir::View> views;

@@ -110,7 +110,8 @@ int fraction_bits_for(double magnitude) {
 double largest_real(const hir::Value& value) {
   if (value.is_constant()) return value.constant.abs().max().item<double>();
   if (!value.quantizer) return 0;
-  return std::max(-value.quantizer->dequantize(value.quantizer->min), value.quantizer->dequantize(value.quantizer->max));
+  return std::max(-value.quantizer->dequantize(value.quantizer->min),
+                  value.quantizer->dequantize(value.quantizer->max));
 }
 
 /// A cell grows by at most 1 a step. Calibration sees only its last value, so that counts with a wide margin.

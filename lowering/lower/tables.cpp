@@ -75,7 +75,9 @@ bool follows(const FittedTable& table, const Curve& curve, double tolerance) {
 /// entries are aligned with each in turn.
 FittedTable fit_table(const Curve& curve, const Quantizer& x, const Quantizer& y, bool is_exact) {
   if (x.bits <= 8) return sampled(curve, {.first = -128, .last = 127});
-  const auto same_entry = [&](int32_t a, int32_t b) { return std::nearbyint(curve.at(a)) == std::nearbyint(curve.at(b)); };
+  const auto same_entry = [&](int32_t a, int32_t b) {
+    return std::nearbyint(curve.at(a)) == std::nearbyint(curve.at(b));
+  };
   int32_t first = curve.first;
   int32_t last = curve.last();
   while (first < last && same_entry(first + 1, curve.first)) ++first;

@@ -49,30 +49,29 @@ class Description {
 
 /// False for the operators with trained parameters, which a model has no reason to apply twice to one value.
 bool describe(const Node& node, Description& to) {
-  return std::visit(
-      Overloaded{
-          [&](const hir::MatMul& op) { return to.add(op.matrix_vector); },
-          [&](const hir::Affine& op) { return to.add(op.axis, op.scale, op.shift); },
-          [&](const hir::Unary& op) { return to.add(op.formula); },
-          [&](const hir::Binary& op) { return to.add(op.function); },
-          [&](const hir::Compare& op) { return to.add(op.relation); },
-          [&](const hir::Cast& op) { return to.add(op.type); },
-          [&](const hir::Pool& op) { return to.add(op.kind, op.kernel, op.window, op.divisor); },
-          [&](const hir::Resample& op) { return to.add(op.axis, op.matrix); },
-          [&](const hir::Reduce& op) { return to.add(op.kind, op.axes); },
-          [&](const hir::Softmax& op) { return to.add(op.axis); },
-          [&](const hir::Normalize& op) { return to.add(op.centered, op.epsilon, op.gain, op.bias); },
-          [&](const hir::Gather& op) { return to.add(op.axis, op.elementwise, op.from_end); },
-          [&](const hir::Reshape& op) { return to.add(op.shape); },
-          [&](const hir::Permute& op) { return to.add(op.order); },
-          [&](const hir::Expand& op) { return to.add(op.shape); },
-          [&](const hir::Slice& op) { return to.add(op.axis, op.start, op.count, op.step); },
-          [&](const hir::Concat& op) { return to.add(op.axis); },
-          [&](const hir::Pad& op) { return to.add(op.before, op.after, op.value); },
-          [&](const hir::Compact& op) { return to.add(op.from_indexing); },
-          [&](const auto&) { return is_any_of<hir::Where, hir::Unique>(node); },
-      },
-      node.op);
+  return std::visit(Overloaded{
+                        [&](const hir::MatMul& op) { return to.add(op.matrix_vector); },
+                        [&](const hir::Affine& op) { return to.add(op.axis, op.scale, op.shift); },
+                        [&](const hir::Unary& op) { return to.add(op.formula); },
+                        [&](const hir::Binary& op) { return to.add(op.function); },
+                        [&](const hir::Compare& op) { return to.add(op.relation); },
+                        [&](const hir::Cast& op) { return to.add(op.type); },
+                        [&](const hir::Pool& op) { return to.add(op.kind, op.kernel, op.window, op.divisor); },
+                        [&](const hir::Resample& op) { return to.add(op.axis, op.matrix); },
+                        [&](const hir::Reduce& op) { return to.add(op.kind, op.axes); },
+                        [&](const hir::Softmax& op) { return to.add(op.axis); },
+                        [&](const hir::Normalize& op) { return to.add(op.centered, op.epsilon, op.gain, op.bias); },
+                        [&](const hir::Gather& op) { return to.add(op.axis, op.elementwise, op.from_end); },
+                        [&](const hir::Reshape& op) { return to.add(op.shape); },
+                        [&](const hir::Permute& op) { return to.add(op.order); },
+                        [&](const hir::Expand& op) { return to.add(op.shape); },
+                        [&](const hir::Slice& op) { return to.add(op.axis, op.start, op.count, op.step); },
+                        [&](const hir::Concat& op) { return to.add(op.axis); },
+                        [&](const hir::Pad& op) { return to.add(op.before, op.after, op.value); },
+                        [&](const hir::Compact& op) { return to.add(op.from_indexing); },
+                        [&](const auto&) { return is_any_of<hir::Where, hir::Unique>(node); },
+                    },
+                    node.op);
 }
 
 }  // namespace

@@ -134,7 +134,9 @@ bool is_view(const Editor& editor, const Node& node) {
          (is_any_of<hir::Gather>(node) && editor[node.inputs[1]].is_constant());
 }
 
-bool is_all(const at::Tensor& tensor, double number) { return tensor.defined() && (tensor == number).all().item<bool>(); }
+bool is_all(const at::Tensor& tensor, double number) {
+  return tensor.defined() && (tensor == number).all().item<bool>();
+}
 
 at::Tensor along_axis(const at::Tensor& values, int64_t axis, int64_t rank) {
   Shape shape(rank, 1);

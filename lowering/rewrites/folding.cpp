@@ -235,7 +235,8 @@ bool fold_affine_forward(Editor& editor, Node& node) {
   const ValueId x = node.inputs[0];
   const Path path = editor.has_one_reader(x) ? path_to(editor, x, false) : Path{.source = x};
   const Node* source = editor.written_by<hir::Affine>(path.source);
-  if (source == nullptr || path.is_split || editor.is_output(x) || !std::ranges::all_of(editor.readers(x), has_columns)) {
+  if (source == nullptr || path.is_split || editor.is_output(x) ||
+      !std::ranges::all_of(editor.readers(x), has_columns)) {
     return false;
   }
   Gain gain = gain_of(*source->as<hir::Affine>(), editor[path.source].rank());

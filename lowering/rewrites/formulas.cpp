@@ -48,7 +48,8 @@ std::vector<Derivation> derivations_of(const Editor& editor, ValueId value) {
 
 at::Tensor probe_points() {
   static const at::Tensor points = [] {
-    const at::Tensor positive = at::cat({at::linspace(0, 12, 389, at::kDouble), at::logspace(-6, 30, 145, 10, at::kDouble)});
+    const at::Tensor positive =
+        at::cat({at::linspace(0, 12, 389, at::kDouble), at::logspace(-6, 30, 145, 10, at::kDouble)});
     return at::cat({positive, -positive});
   }();
   return points;

@@ -22,7 +22,8 @@ bool needs_table(const hir::Formula& formula) {
 }
 
 bool replace_by_formula(Editor& editor, const Node& node, hir::Formula formula, ValueId source) {
-  return formula.size() <= kLongestFormula && editor.replace(node, editor.add(hir::Unary{std::move(formula)}, {source}));
+  return formula.size() <= kLongestFormula &&
+         editor.replace(node, editor.add(hir::Unary{std::move(formula)}, {source}));
 }
 
 /// A Binary whose operands are both formulas of one value.

@@ -147,7 +147,8 @@ class Splitter {
     if (!(fill <= -kHuge && std::abs(kept) < kAddedGap)) return std::nullopt;
     if (const Node* cast = editor_.written_by<hir::Cast>(source)) source = cast->inputs[0];
     const at::ScalarType type = editor_[source].type;
-    if (type != at::kBool) source = editor_.add(hir::Compare{Relation::Less}, {scalar(type == at::kFloat ? 0.5 : 0, type), source});
+    if (type != at::kBool)
+      source = editor_.add(hir::Compare{Relation::Less}, {scalar(type == at::kFloat ? 0.5 : 0, type), source});
     Masked masked{.keep = keeps_ones ? source : negated(source), .empty_row = empty_row_for(fill, true)};
     if (kept != 0) masked.finite = scalar(kept, at::kFloat);
     return masked;
@@ -191,7 +192,8 @@ class Splitter {
 
   std::optional<Masked> split_affine(const hir::Affine& op, ValueId input, bool is_added, int depth) {
     constexpr double kSmallestScale = 0.01;  // Leaves -1e4 far enough below the scores.
-    Masked x = op.scale.min().item<double>() >= kSmallestScale ? split(input, is_added, depth) : Masked{.finite = input};
+    Masked x =
+        op.scale.min().item<double>() >= kSmallestScale ? split(input, is_added, depth) : Masked{.finite = input};
     const Masked shift = split_constant(along_axis(op.shift, op.axis, editor_[input].rank()), std::nullopt, true);
     if (!x.keep && !shift.keep) return std::nullopt;
     if (x.finite) {
@@ -219,7 +221,8 @@ class Splitter {
       return editor_.add(op, inputs);
     };
     Masked masked{.empty_row = std::ranges::max(parts, {}, &Masked::empty_row).empty_row};
-    masked.keep = move(pad != nullptr ? hir::Pad{pad->before, pad->after, 1} : node.op, &Masked::keep, scalar(1, at::kBool));
+    masked.keep =
+        move(pad != nullptr ? hir::Pad{pad->before, pad->after, 1} : node.op, &Masked::keep, scalar(1, at::kBool));
     if (has(&Masked::finite)) masked.finite = move(node.op, &Masked::finite, scalar(0, at::kFloat));
     return masked;
   }

@@ -63,7 +63,8 @@ bool constant_matmul(Editor& editor, Node& node) {
     return editor.replace(node, add_linear(editor, node.inputs[0], right->t()));
   }
   const std::optional<at::Tensor> left = single_matrix(editor[node.inputs[0]]);
-  return left && editor.replace(node, transposed(editor, add_linear(editor, transposed(editor, node.inputs[1]), *left)));
+  return left &&
+         editor.replace(node, transposed(editor, add_linear(editor, transposed(editor, node.inputs[1]), *left)));
 }
 
 }  // namespace itc::lowering

@@ -79,7 +79,8 @@ ValueId add_step(Editor& editor, ValueId x, Function function, double p, double 
 /// `constant` has the rank of x, and varies along at most one axis.
 std::optional<ValueId> with_constant(Editor& editor, Function function, ValueId x, const at::Tensor& constant,
                                      bool is_on_left) {
-  const int64_t axis = constant.numel() == 1 ? 0 : std::ranges::max_element(constant.sizes()) - constant.sizes().begin();
+  const Shape sizes = constant.sizes().vec();
+  const int64_t axis = std::ranges::max_element(sizes) - sizes.begin();
   const at::Tensor values = constant.reshape({-1});
   const at::Tensor ones = at::ones_like(values);
   const auto affine = [&](ValueId input, const at::Tensor& scale, const at::Tensor& shift) -> std::optional<ValueId> {
