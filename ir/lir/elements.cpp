@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <limits>
 
 namespace itc::lir {
 namespace {
@@ -41,6 +42,19 @@ Bytes encode(std::span<const int64_t> values, int element_size) {
     Bytes data(values.size() * sizeof(T));
     for (size_t i = 0; i < values.size(); ++i) std::memcpy(&data[i * sizeof(T)], &values[i], sizeof(T));
     return data;
+  });
+}
+
+bool all_in_range(std::span<const std::byte> data, const Tensor& tensor) {
+  return with_type(element_size(tensor), [&]<class T>(T) {
+    T low = std::numeric_limits<T>::max();
+    T high = std::numeric_limits<T>::min();
+    for (size_t i = 0; i < data.size() / sizeof(T); ++i) {
+      const T value = element<T>(data.data(), i);
+      low = value < low ? value : low;
+      high = value > high ? value : high;
+    }
+    return low >= tensor.quantizer.min && high <= tensor.quantizer.max;
   });
 }
 

@@ -21,6 +21,9 @@ namespace itc::lir {
   return decode(tensor.data, element_size(tensor));
 }
 
+/// Whether elements of the tensor's type all lie from its min to its max.
+[[nodiscard]] bool all_in_range(std::span<const std::byte> data, const Tensor& tensor);
+
 /// What the positive and the negative elements of one row of weights add up to.
 struct RowSum {
   int64_t positive = 0;
