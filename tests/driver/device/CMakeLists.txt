@@ -1,0 +1,1 @@
+itc_test(device USES itc_device itc_lir_support)
