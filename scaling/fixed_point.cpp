@@ -63,7 +63,8 @@ FixedPoint fit_factors(std::span<const double> factors, std::span<const double> 
   FixedPoint result{.shift = kMaxShift};
   for (size_t i = 0; i < factors.size(); ++i) {
     rounded.push_back(round_to_bits(std::min(factors[i], saturating_factor(output_bits)), significant_bits));
-    result.shift = std::min({result.shift, headroom(rounded[i], 31), headroom(rounded[i] * bounds[i], 61)});
+    // A product below 4/3 * 2^62 leaves room for the half that rounds it.
+    result.shift = std::min({result.shift, headroom(rounded[i], 31), headroom(0.75 * rounded[i] * bounds[i], 62)});
   }
   result.shift = std::max(result.shift, 0);
   for (const double factor : rounded) result.multipliers.push_back(static_cast<int32_t>(fixed(factor, result.shift)));

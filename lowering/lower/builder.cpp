@@ -7,19 +7,12 @@
 #include <ranges>
 
 #include "ir/error.hpp"
+#include "ir/hir/integers.hpp"
 
 namespace itc::lowering {
 namespace {
 
-at::ScalarType storage_of(lir::Type type) {
-  return type == lir::Type::Int8 ? at::kChar : type == lir::Type::Int16 ? at::kShort : at::kInt;
-}
-
-at::Tensor integers_of(lir::Tensor& constant) {
-  return at::from_blob(constant.data.data(), {constant.count()}, storage_of(constant.type()));
-}
-
-/// Quantizer::quantize for a whole tensor.
+/// As hir::quantize, but for integers too, and without widening a large table to 64 bits.
 at::Tensor quantized(const at::Tensor& reals, const Quantizer& quantizer) {
   const bool is_short = reals.is_floating_point() && quantizer.bits <= 16;
   at::Tensor steps = reals.to(is_short ? at::kFloat : at::kDouble) / quantizer.scale;
@@ -89,7 +82,7 @@ Operand Builder::add_tensor(const std::string& name, const Quantizer& quantizer,
 }
 
 Operand Builder::add_constant(std::string_view role, const at::Tensor& integers, const Quantizer& quantizer) {
-  const at::Tensor stored = integers.to(storage_of(lir::type_for_bits(quantizer.bits))).contiguous();
+  const at::Tensor stored = integers.to(hir::scalar_type(lir::type_for_bits(quantizer.bits))).contiguous();
   const std::span bytes(static_cast<const std::byte*>(stored.const_data_ptr()), stored.nbytes());
   const size_t hash = std::hash<std::string_view>()({static_cast<const char*>(stored.const_data_ptr()), bytes.size()});
   const Layout layout = dense_layout(stored.sizes().vec());
@@ -128,7 +121,7 @@ Operand Builder::copied(const Operand& x, const Runs& walk, Layout result) {
     const Runs runs = walk.empty() ? Runs{{1, 1}} : walk;
     const lir::Copy op{sizes_of(runs), view_of(x.layout.offset, runs)};
     if (is_constant(x)) {
-      const at::Tensor viewed = integers_of(program.tensors[x.tensor]).as_strided(op.shape, op.x.strides, op.x.offset);
+      const at::Tensor viewed = hir::elements_of(program.tensors[x.tensor]).as_strided(op.shape, op.x.strides, op.x.offset);
       copy->second = add_constant("constant", viewed.reshape(result.stored_shape()), quantizer(x)).tensor;
     } else {
       copy->second = emit(op, {x.tensor}, quantizer(x), result).tensor;
@@ -157,10 +150,10 @@ Operand Builder::converted(const Operand& x, const Quantizer& to) {
   for (auto [entry, end] = conversions_.equal_range(whole.tensor); entry != end; ++entry) {
     if (entry->second.first == to) return {entry->second.second, whole.layout};
   }
-  lir::Tensor& source = program.tensors[whole.tensor];
+  const lir::Tensor& source = program.tensors[whole.tensor];
   lir::TensorId result = 0;
   if (source.is_constant()) {
-    const at::Tensor steps = integers_of(source).view(source.shape).to(from.bits <= 16 ? at::kFloat : at::kDouble);
+    const at::Tensor steps = hir::elements_of(source).view(source.shape).to(from.bits <= 16 ? at::kFloat : at::kDouble);
     result = add_constant("constant", quantized((steps - from.zero_point) * from.scale, to), to).tensor;
   } else {
     const Line line{.slope = static_cast<double>(from.scale) / to.scale};
