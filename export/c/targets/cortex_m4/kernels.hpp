@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "export/c/targets/conv_layer.hpp"
+
+namespace itc::c::m4 {
+
+/// The kernels for Armv7E-M: Thumb-2 with the DSP extension.
+[[nodiscard]] std::vector<Kernel> kernels(const Site& site);
+
+using SharedLayer = std::shared_ptr<const ConvLayer>;
+
+/// Any convolution or linear layer, as tiles of SMLAD over a strip of widened inputs.
+void offer_conv(const SharedLayer& layer, std::vector<Kernel>& kernels);
+
+/// Depthwise convolution, a channel at a time over a few pixels.
+void offer_depthwise(const SharedLayer& layer, std::vector<Kernel>& kernels);
+
+}  // namespace itc::c::m4

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "export/c/targets/cortex_m4/assembler.hpp"
+
+namespace itc::c::m4 {
+
+/// Writes clamp(round_shift(sum * multiplier, shift) + zero point) for a 32-bit sum, in two instructions as a rule.
+class Requantizer {
+ public:
+  Requantizer(int shift, const lir::Tensor& y) : shift_(shift), y_(y.quantizer) {}
+
+  [[nodiscard]] bool is_possible() const { return shift_ >= 4 && y_.bits <= 16; }
+
+  /// The zero point and the half that rounds, which `write` wants in a register.
+  [[nodiscard]] int32_t offset() const { return (2 * y_.zero_point + 1) * (1 << (final_shift() - 1)); }
+
+  /// Whether `write` uses its spare register.
+  [[nodiscard]] bool needs_spare() const;
+
+  /// Leaves the result in `sum`.
+  void write(Assembler& a, Reg sum, Reg multiplier, Reg offset, Reg spare) const;
+
+ private:
+  /// The high word of the product holds all that matters, and has room for the offset.
+  [[nodiscard]] bool is_short() const;
+  [[nodiscard]] int final_shift() const { return is_short() ? shift_ - 32 : 1; }
+
+  int shift_;
+  Quantizer y_;
+};
+
+}  // namespace itc::c::m4
