@@ -44,13 +44,15 @@ ITC_INLINE void itc_m4_conv_row(const itc_m4_conv_params* p, const void* const* 
     for (int32_t phase = 0; phase < p->phases; ++phase) {
       for (int32_t first = phase; first < p->columns.output; first += p->segment * p->phases) {
         const int32_t pixels = itc_min(p->segment, (p->columns.output - first + p->phases - 1) / p->phases);
-        itc_m4_fill_strip(p, rows, p->is_padded ? pad_rows : rows, group, first * p->columns.stride - p->columns.pad_before,
+        itc_m4_fill_strip(p, rows, p->is_padded ? pad_rows : rows, group,
+                          first * p->columns.stride - p->columns.pad_before,
                           (pixels - 1) * p->stride + p->columns.kernel, strip, gather);
         char* out = (char*)y + first * y_pixel_bytes + group * p->y_group_bytes;
         const int32_t full = (int32_t)((uint32_t)pixels / (uint32_t)p->tile_pixels), done = full * p->tile_pixels;
         if (full > 0) tiles(strip, w, out, full);
         if (singles && done < pixels) {
-          singles(itc_at(strip, p->stride * p->column_bytes, done), w, out + done * p->phases * y_pixel_bytes, pixels - done);
+          singles(itc_at(strip, p->stride * p->column_bytes, done), w, out + done * p->phases * y_pixel_bytes,
+                  pixels - done);
         }
       }
     }

@@ -4,6 +4,7 @@
 
 #include "export/c/emit.hpp"
 #include "export/c/target.hpp"
+#include "export/c/targets/cortex_m4/kernels.hpp"
 #include "ir/error.hpp"
 
 namespace itc::c {
@@ -13,7 +14,7 @@ const std::vector<Target>& all_targets() {
   static const std::vector<Target> targets = {
       {.name = "generic", .alignment = 16, .code_size = 2, .reports_cycles = false},
       {.name = "cortex-m0"},
-      {.name = "cortex-m4"},
+      {.name = "cortex-m4", .kernels = m4::kernels},
       {.name = "cortex-m55"},
       {.name = "rv32imc"},
       {.name = "aarch64", .reports_cycles = false},

@@ -116,8 +116,10 @@ std::string Assembler::define(Unit& unit, std::string_view stem, const std::vect
   whole.op("pop {{r4-r11, pc}}");
   std::vector<std::string> named;
   named.reserve(parameters.size());
-  for (const std::string& type : parameters) named.push_back(fmt::format("{} r{} __attribute__((unused))", type, named.size()));
-  const std::string text = fill_template("naked", {{"parameters", fmt::to_string(fmt::join(named, ", "))}, {"lines", whole.lines_}});
+  for (const std::string& type : parameters)
+    named.push_back(fmt::format("{} r{} __attribute__((unused))", type, named.size()));
+  const std::string text =
+      fill_template("naked", {{"parameters", fmt::to_string(fmt::join(named, ", "))}, {"lines", whole.lines_}});
   return unit.define(stem, text, bytes_);
 }
 

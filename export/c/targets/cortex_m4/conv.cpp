@@ -23,7 +23,10 @@ constexpr int64_t kTailUnroll = 6;
 class TilesWriter {
  public:
   TilesWriter(const Strip& strip, const LayerWeights& weights, const Tile& tile)
-      : layer_(strip.layer), weights_(weights), tile_(tile), requantizer_(layer_.op.shift, layer_.y),
+      : layer_(strip.layer),
+        weights_(weights),
+        tile_(tile),
+        requantizer_(layer_.op.shift, layer_.y),
         y_pixel_bytes_(strip.phases * layer_.op.out_channels * layer_.y_size) {
     a_.store(R1, Sp, kFirstWeights);
     a_.store(R2, Sp, kOutput);
@@ -31,10 +34,12 @@ class TilesWriter {
     a_.set(R3, requantizer_.offset());
     a_.store(R3, Sp, kOffset);
     call_cycles_ = a_.cycles();
-    a_.loop(1, [&] { write_pixels(); }, [&] {
-      a_.op("subs r3, r3, #1");
-      a_.store(R3, Sp, kTilesLeft);
-    });
+    a_.loop(
+        1, [&] { write_pixels(); },
+        [&] {
+          a_.op("subs r3, r3, #1");
+          a_.store(R3, Sp, kTilesLeft);
+        });
   }
 
   [[nodiscard]] double cycles(int64_t calls, int64_t tiles) const {
@@ -43,7 +48,14 @@ class TilesWriter {
   [[nodiscard]] const Assembler& assembler() const { return a_; }
 
  private:
-  enum Slot : uint8_t { kFirstWeights = 0, kOutput = 4, kTilesLeft = 8, kOffset = 12, kLastOutput = 16, kLastInput = 20 };
+  enum Slot : uint8_t {
+    kFirstWeights = 0,
+    kOutput = 4,
+    kTilesLeft = 8,
+    kOffset = 12,
+    kLastOutput = 16,
+    kLastInput = 20
+  };
 
   /// Takes the output pointer in r2, and leaves it there.
   void write_pixels() {
@@ -54,7 +66,9 @@ class TilesWriter {
       a_.store(R2, Sp, kLastOutput);
       Reg y = R2;
       Reg last = R2;
-      a_.loop(static_cast<double>(blocks), [&] { std::tie(y, last) = write_block(tile_, true); }, [&] { a_.op("cmp {}, {}", y, last); });
+      a_.loop(
+          static_cast<double>(blocks), [&] { std::tie(y, last) = write_block(tile_, true); },
+          [&] { a_.op("cmp {}, {}", y, last); });
     } else if (blocks == 1) {
       write_block(tile_, false);
     }
@@ -156,7 +170,9 @@ struct Design {
     for (int64_t i = 0; i < std::ssize(order); ++i) order[i] = strip.weight_index(i);
     const std::vector<int32_t> words = weights->pack(tile.channels, order);
     const auto define_tiles = [&](const Tile& shape) {
-      return TilesWriter(strip, *weights, shape).assembler().define(unit, "tiles", {"const void *", "const void *", "void *", "int32_t"});
+      return TilesWriter(strip, *weights, shape)
+          .assembler()
+          .define(unit, "tiles", {"const void *", "const void *", "void *", "int32_t"});
     };
     const std::vector<int64_t> pad(layer->op.pad_value.begin(), layer->op.pad_value.end());
     const lir::Window& w = strip.columns;
@@ -165,7 +181,8 @@ struct Design {
     const std::string name = unit.define(
         "conv",
         fill_template("cortex_m4_conv",
-                      {{"columns", fmt::format("{}, {}, {}, {}, {}, {}", w.input, w.output, w.kernel, w.stride, w.dilation, w.pad_before)},
+                      {{"columns", fmt::format("{}, {}, {}, {}, {}, {}", w.input, w.output, w.kernel, w.stride,
+                                               w.dilation, w.pad_before)},
                        {"kernel_rows", number(layer->op.rows.kernel)},
                        {"is_padded", number(padded_columns() > 0 ? 1 : 0)},
                        {"groups", number(layer->op.groups)},
@@ -178,14 +195,16 @@ struct Design {
                        {"column_bytes", number(2 * strip.column_elements)},
                        {"segment", number(segment)},
                        {"tile_pixels", number(tile.pixels)},
-                       {"gather", strip.write_gather(1).define(unit, "gather", {"const void *const *", "int32_t", "void *", "int32_t"})},
+                       {"gather", strip.write_gather(1).define(
+                                      unit, "gather", {"const void *const *", "int32_t", "void *", "int32_t"})},
                        {"tiles", define_tiles(tile)},
                        {"singles", single_pixels() > 0 ? define_tiles(single()) : "NULL"}}),
         flat && layer->op.groups == 1 ? kFlatDriverBytes : kDriverBytes);
-    return fmt::format("{}{}({}, {}, {}, {}, {});\n", flat ? fmt::format("const void *x = {};\n", operands.input(0)) : "", name,
+    return fmt::format("{}{}({}, {}, {}, {}, {});\n",
+                       flat ? fmt::format("const void *x = {};\n", operands.input(0)) : "", name,
                        flat ? "&x" : operands.input(0), unit.constant(words),
-                       padded_columns() > 0 ? unit.constant(lir::encode(pad, layer->x_size)) : "NULL", operands.outputs[0],
-                       operands.scratch);
+                       padded_columns() > 0 ? unit.constant(lir::encode(pad, layer->x_size)) : "NULL",
+                       operands.outputs[0], operands.scratch);
   }
 };
 
@@ -207,15 +226,17 @@ void offer_segments(const Design& design, std::vector<Kernel>& kernels) {
     const int64_t segment = std::min(tile_count * tile.pixels, longest);
     const int64_t calls = strip.phases * divide_up(longest, segment);
     const int64_t columns = strip.columns.output * strip.stride + calls * (strip.columns.kernel - strip.stride);
-    const double cycles = static_cast<double>(calls + design.padded_columns()) * (gather.cycles() - column_cycles + 30) +
-                          static_cast<double>(columns) * column_cycles +
-                          tiles.cycles(calls, (strip.columns.output - singles) / tile.pixels) +
-                          tail.cycles(singles > 0 ? strip.phases : 0, singles) + 30;
+    const double cycles =
+        static_cast<double>(calls + design.padded_columns()) * (gather.cycles() - column_cycles + 30) +
+        static_cast<double>(columns) * column_cycles +
+        tiles.cycles(calls, (strip.columns.output - singles) / tile.pixels) +
+        tail.cycles(singles > 0 ? strip.phases : 0, singles) + 30;
     Kernel kernel{.rows = design.flat ? 0 : 1,
                   .reads_pad_rows = true,
                   .cycles = std::llround(cycles * static_cast<double>(rows)),
-                  .flash_bytes = 4 * block_words * layer.op.out_channels / tile.channels + kDriverBytes + gather.bytes() +
-                                 tiles.assembler().bytes() + (singles > 0 ? tail.assembler().bytes() : 0),
+                  .flash_bytes = 4 * block_words * layer.op.out_channels / tile.channels + kDriverBytes +
+                                 gather.bytes() + tiles.assembler().bytes() +
+                                 (singles > 0 ? tail.assembler().bytes() : 0),
                   .scratch_bytes = strip.bytes(segment),
                   .stack_bytes = tiles.assembler().stack_bytes() + 112 + 4 * layer.op.rows.kernel,
                   .write = [=](Unit& unit, const Operands& operands) { return design.write(unit, operands, segment); }};

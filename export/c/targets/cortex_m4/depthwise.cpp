@@ -34,15 +34,23 @@ struct Record {
     return {taps_before(0), taps_before(columns.input)};
   }
 
-  [[nodiscard]] int64_t bias_offset(int64_t pixel) const { return 4 * (std::ranges::find(cuts, taps_inside(pixel)) - cuts.begin()); }
-  [[nodiscard]] int64_t row_words() const { return columns.kernel / kPassTaps * 2 + (columns.kernel % kPassTaps > 0 ? 1 : 0); }
-  [[nodiscard]] int64_t pass_offset(int64_t row, int64_t tap) const { return 4 * (std::ssize(cuts) + row * row_words() + tap / kPassTaps * 2); }
+  [[nodiscard]] int64_t bias_offset(int64_t pixel) const {
+    return 4 * (std::ranges::find(cuts, taps_inside(pixel)) - cuts.begin());
+  }
+  [[nodiscard]] int64_t row_words() const {
+    return columns.kernel / kPassTaps * 2 + (columns.kernel % kPassTaps > 0 ? 1 : 0);
+  }
+  [[nodiscard]] int64_t pass_offset(int64_t row, int64_t tap) const {
+    return 4 * (std::ssize(cuts) + row * row_words() + tap / kPassTaps * 2);
+  }
   [[nodiscard]] int64_t bytes() const { return pass_offset(layer.op.rows.kernel, 0) + 4; }
 
   [[nodiscard]] std::vector<int32_t> pack() const {
     std::vector<int32_t> words;
     for (int64_t c = 0; c < layer.op.groups; ++c) {
-      const auto weight = [&](int64_t row, int64_t tap) { return tap < columns.kernel ? layer.weight(c, row, tap, 0) : 0; };
+      const auto weight = [&](int64_t row, int64_t tap) {
+        return tap < columns.kernel ? layer.weight(c, row, tap, 0) : 0;
+      };
       for (const auto& [first, end] : cuts) {
         int64_t bias = layer.bias[c];
         for (int64_t i = 0; i < layer.depth; ++i) {
@@ -77,8 +85,13 @@ enum Slot : uint8_t { kFirstRecord = 0, kOutput = 4, kOffset = 8, kTilesLeft = 1
 class PixelsWriter {
  public:
   PixelsWriter(Assembler& a, const Record& record, int64_t first, int pixels, int64_t origin)
-      : a_(a), record_(record), layer_(record.layer), first_(first), origin_(origin),
-        sums_(registers(kRegisters - 1 - pixels, pixels)), loads_(a, free_registers(pixels)) {}
+      : a_(a),
+        record_(record),
+        layer_(record.layer),
+        first_(first),
+        origin_(origin),
+        sums_(registers(kRegisters - 1 - pixels, pixels)),
+        loads_(a, free_registers(pixels)) {}
 
   void write() {
     std::vector<Pass> passes;
@@ -144,7 +157,8 @@ class PixelsWriter {
     }
     if (pass.columns.empty()) return {};
     pass.pointer = loads_.queue(Sp, kRows + 4 * row);
-    for (size_t word = 0; word < pass.words(); ++word) loads_.queue(kRecord, record_.pass_offset(row, first_tap) + 4 * word);
+    for (size_t word = 0; word < pass.words(); ++word)
+      loads_.queue(kRecord, record_.pass_offset(row, first_tap) + 4 * word);
     for (const int64_t column : pass.columns) {
       loads_.queue_through(pass.pointer, (column - origin_) * layer_.op.groups * layer_.x_size, layer_.x_size);
     }
@@ -187,7 +201,8 @@ class PixelsWriter {
         if (!low && !high) continue;
         const int64_t tap = low ? *low : *high;
         const std::string form = low && high ? "d" : fmt::format("{}{}", low ? 'b' : 't', tap == 0 ? 'b' : 't');
-        a_.op("smla{} {}, {}, {}, {}", form, sums_[p], x, word(low && high ? tap : tap / 2), std::exchange(addends_[p], sums_[p]));
+        a_.op("smla{} {}, {}, {}, {}", form, sums_[p], x, word(low && high ? tap : tap / 2),
+              std::exchange(addends_[p], sums_[p]));
       }
       loads_.release(id);
       i += joined ? 1 : 0;
@@ -261,8 +276,8 @@ Assembler write_row(const Record& record, int tile_pixels) {
 void offer_depthwise(const SharedLayer& layer, std::vector<Kernel>& kernels) {
   const lir::Conv& op = layer->op;
   const int64_t reach = (op.columns.kernel - 1) * op.columns.dilation;
-  if (layer->x_size > 2 || layer->w_size > 2 || !layer->sums_fit(32) || !Requantizer(op.shift, layer->y).is_possible() ||
-      layer->depth > kLargestKernel || reach > kLargestKernel) {
+  if (layer->x_size > 2 || layer->w_size > 2 || !layer->sums_fit(32) ||
+      !Requantizer(op.shift, layer->y).is_possible() || layer->depth > kLargestKernel || reach > kLargestKernel) {
     return;
   }
   const Record record(*layer);
@@ -272,8 +287,10 @@ void offer_depthwise(const SharedLayer& layer, std::vector<Kernel>& kernels) {
     const Assembler row = write_row(record, pixels);
     const auto write = [layer, pixels](Unit& unit, const Operands& operands) {
       const Record packed(*layer);
-      const std::string name = write_row(packed, pixels).define(unit, "depthwise", {"const void *const *", "const void *", "void *"});
-      return fmt::format("{}({}, {}, {});\n", name, operands.input(0), unit.constant(packed.pack()), operands.outputs[0]);
+      const std::string name =
+          write_row(packed, pixels).define(unit, "depthwise", {"const void *const *", "const void *", "void *"});
+      return fmt::format("{}({}, {}, {});\n", name, operands.input(0), unit.constant(packed.pack()),
+                         operands.outputs[0]);
     };
     kernels.push_back({.rows = 1,
                        .reads_pad_rows = true,

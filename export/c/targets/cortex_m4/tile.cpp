@@ -19,7 +19,11 @@ int reserved_registers(const WeightFormat& format) {
 class StepWriter {
  public:
   StepWriter(Assembler& a, const Tile& tile, Start start)
-      : a_(a), tile_(tile), format_(tile.format), spare_(tile.spare_registers()), start_(start),
+      : a_(a),
+        tile_(tile),
+        format_(tile.format),
+        spare_(tile.spare_registers()),
+        start_(start),
         loads_(a, {spare_.begin(), spare_.end() - reserved_registers(format_)}) {}
 
   /// The first step's inputs are at `inputs` + `input_offset`, and its weights `field` fields into the word at
@@ -61,7 +65,8 @@ class StepWriter {
         if (start_ == Start::Zero) {
           a_.op("smuad {}, {}, {}", tile_.sum(p, channel), x, weights);
         } else {
-          a_.op("smlad {}, {}, {}, {}", tile_.sum(p, channel), x, weights, tile_.sum(start_ == Start::Biases ? 0 : p, channel));
+          a_.op("smlad {}, {}, {}, {}", tile_.sum(p, channel), x, weights,
+                tile_.sum(start_ == Start::Biases ? 0 : p, channel));
         }
       }
     }
@@ -126,10 +131,12 @@ int64_t Tile::write_sums(Assembler& a, bool has_biases, int64_t frame_offset) co
     a.add(spare[0], kInputs, 4 * (steps - first_steps));
     a.store(spare[0], Reg::Sp, frame_offset);
   }
-  if (format.kind == Kind::Packed) a.op("mov {}, #{:#x}", spare[spare.size() - 2], (0xFF00U << (8 - format.bits) & 0xFF00) * 0x10001);
+  if (format.kind == Kind::Packed)
+    a.op("mov {}, #{:#x}", spare[spare.size() - 2], (0xFF00U << (8 - format.bits) & 0xFF00) * 0x10001);
   for (int c = 0; has_biases && c < channels; ++c) a.load(sum(0, c), kWeights, 4 * c);
-  const int64_t offset = StepWriter(a, *this, has_biases ? Start::Biases : Start::Zero)
-                             .write(first_steps, kInputs, 0, has_biases ? 4 * channels : 0, format.leading_fields(channels, steps));
+  const int64_t offset =
+      StepWriter(a, *this, has_biases ? Start::Biases : Start::Zero)
+          .write(first_steps, kInputs, 0, has_biases ? 4 * channels : 0, format.leading_fields(channels, steps));
   if (length == 0) return offset;
 
   const int64_t times = (steps - first_steps) / length;

@@ -19,7 +19,9 @@ struct Tile {
   int64_t pixel_bytes = 0;  ///< From one pixel's inputs to the next.
   int64_t unroll = 16;      ///< At most this many steps in a loop.
 
-  [[nodiscard]] Reg sum(int pixel, int channel) const { return static_cast<Reg>(kRegisters - 1 - channel * pixels - pixel); }
+  [[nodiscard]] Reg sum(int pixel, int channel) const {
+    return static_cast<Reg>(kRegisters - 1 - channel * pixels - pixel);
+  }
   /// The registers that hold neither a pointer nor a sum.
   [[nodiscard]] std::vector<Reg> spare_registers() const { return registers(2, kRegisters - 2 - pixels * channels); }
   [[nodiscard]] bool is_possible() const;

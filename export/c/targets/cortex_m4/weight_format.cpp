@@ -46,7 +46,8 @@ void pack_steps(std::vector<int32_t>& words, const WeightFormat& format, int64_t
       const int64_t position = field % format.fields_per_word();
       int32_t& word = words[start + field / format.fields_per_word()];
       const uint32_t low = static_cast<uint32_t>(word) + field_value(format, weight(c, 2 * step), position);
-      const uint32_t high = (static_cast<uint32_t>(word) >> 16) + field_value(format, weight(c, 2 * step + 1), position);
+      const uint32_t high =
+          (static_cast<uint32_t>(word) >> 16) + field_value(format, weight(c, 2 * step + 1), position);
       word = static_cast<int32_t>((low & 0xFFFF) | high << 16);
     }
   }
@@ -102,7 +103,8 @@ void LayerWeights::pack_block(std::vector<int32_t>& words, int64_t first, int64_
   }
   if (extra_steps_ > 0) words.push_back(0);
   for (int64_t c = first; c < first + channels; ++c) {
-    words.push_back(signs_[c] * (layer_.op.multiplier[c] >> (multipliers_unscale_ ? format_.scale_bits(c - first) : 0)));
+    words.push_back(signs_[c] *
+                    (layer_.op.multiplier[c] >> (multipliers_unscale_ ? format_.scale_bits(c - first) : 0)));
   }
 }
 
