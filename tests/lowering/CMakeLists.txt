@@ -1,0 +1,1 @@
+itc_test(lowering TORCH USES itc_lowering)

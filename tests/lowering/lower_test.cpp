@@ -1,0 +1,310 @@
+#include "lowering/lower.hpp"
+
+#include <ATen/ATen.h>
+
+#include <bit>
+#include <boost/test/unit_test.hpp>
+#include <map>
+
+#include "ir/error.hpp"
+#include "ir/lir/elements.hpp"
+#include "ir/lir/interpreter.hpp"
+#include "tests/lowering/model.hpp"
+
+namespace itc::test {
+namespace {
+
+using PoolKind = hir::Pool::Kind;
+using ReduceKind = hir::Reduce::Kind;
+using Relation = hir::Compare::Relation;
+
+at::Tensor reals_of(std::span<const std::byte> data, const lir::Tensor& tensor) {
+  const at::Tensor integers = at::tensor(lir::decode(data, lir::element_size(tensor)));
+  return (integers - tensor.quantizer.zero_point).to(at::kDouble) * tensor.quantizer.scale;
+}
+
+/// How far the node's result may be from the exact one for its own inputs.
+double bound_for(const hir::Graph& graph, const hir::Node& node, const Quantizer& y) {
+  const double x = graph[node.inputs[0]].quantizer->scale;
+  const double range = static_cast<double>(y.scale) * (y.max - y.min);
+  const double rounding = 0.6 * y.scale;
+  if (node.as<hir::Recurrent>() != nullptr) return rounding + 4e-3;
+  if (const auto weights = hir::weights_of(node.op); !weights.empty()) {
+    return rounding + 0.5 * x * std::ranges::max(weights[0]->grid->scales);  // The bias is rounded too.
+  }
+  if (node.as<hir::Unary>() != nullptr) return y.bits <= 8 ? 0.76 * y.scale : 1.3 * y.scale;
+  if (node.as<hir::Softmax>() != nullptr) return rounding + 2e-4 * range;
+  if (node.as<hir::Normalize>() != nullptr || node.as<hir::Resample>() != nullptr) return rounding + 4e-4 * range;
+  return rounding;
+}
+
+/// Runs the program, and checks each value against what the float interpreter makes of the program's own operands.
+void check_lowering(const Model& model, const hir::Graph& graph, const lowering::LoweringOptions& options = {}) {
+  const auto [program, placements] = lowering::lower(graph, options);
+  const lir::Interpreter interpreter(program);
+  const hir::Edges edges(graph);
+  for (int64_t sample = 0; sample < Model::kSamples; ++sample) {
+    std::map<lir::TensorId, at::Tensor> stored;
+    const auto results = interpreter.run(model.stored_sample(program, sample), [&](lir::TensorId id, auto data) {
+      stored[id] = reals_of(data, program.tensors[id]);
+    });
+    hir::Tensors inputs;
+    for (const at::Tensor& values : model.samples) inputs.push_back(values.slice(0, sample, sample + 1));
+    const hir::Tensors outputs = hir::run(graph, inputs, [&](ValueId id, const at::Tensor& exact) {
+      const Quantizer& y = *graph[id].quantizer;
+      const bool is_float = exact.is_floating_point();
+      const auto place = placements.find(id);
+      if (place == placements.end() || !stored.contains(place->second.tensor)) {
+        const bool is_compared = graph[id].is_constant() && !edges.readers[id].empty() &&
+                                 graph.nodes[edges.readers[id][0]].as<hir::Compare>() != nullptr;
+        return is_float && !is_compared ? hir::fake_quantize(exact, y) : exact;
+      }
+      const auto& [tensor, view] = place->second;
+      const at::Tensor found = stored[tensor].as_strided(graph[id].shape, view.strides, view.offset).unsqueeze(0);
+      const at::Tensor expected = is_float ? exact.clamp(y.dequantize(y.min), y.dequantize(y.max)) : exact;
+      const hir::Node* node = edges.writer[id] ? &graph.nodes[*edges.writer[id]] : nullptr;
+      const double bound = !is_float ? 0 : node != nullptr ? bound_for(graph, *node, y) : 0.51 * y.scale;
+      const auto error = (found - expected.to(at::kDouble)).abs().nan_to_num(0).max().item<double>();
+      BOOST_TEST(error <= bound, (node != nullptr ? hir::name_of(node->op) : "input")
+                                     << " " << id << " is off by " << error / y.scale << " steps");
+      return found.to(exact.dtype());
+    });
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const lir::Tensor& tensor = program.tensors[program.outputs[i].tensor];
+      const at::Tensor error = reals_of(results[i].data, tensor) - outputs[i].flatten().to(at::kDouble);
+      const bool is_checked = placements.contains(graph.outputs[i].value);
+      BOOST_TEST(error.abs().max().item<double>() <= tensor.quantizer.scale * (is_checked ? 0.01 : 2.01), "output " << i);
+    }
+  }
+}
+
+void check_all_precisions(const Model& model) {
+  const std::vector<Precision> precisions{{},
+                                          {.bits = {16}, .weight_bits = 16},
+                                          {.bits = {4}, .weight_bits = 3, .symmetric = true},
+                                          {.symmetric = true, .power_of_two = true},
+                                          {.bits = {8, 16, 6}, .views_share = false},
+                                          {.bits = {12, 8}, .weight_bits = 4, .views_share = false}};
+  for (size_t i = 0; i < precisions.size(); ++i) {
+    BOOST_TEST_CONTEXT("precision " << i) {
+      check_lowering(model, model.quantized(precisions[i]), {.channels_last_inputs = i % 2 == 1});
+    }
+  }
+}
+
+std::string lowered_operators(const Model& model, const lowering::LoweringOptions& options = {}) {
+  check_all_precisions(model);
+  return operators_of(lowering::lower(model.quantized(), options).program);
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(lowered, Model)
+
+BOOST_AUTO_TEST_CASE(convolutions) {
+  const ValueId x = uniform({2, 4, 7, 6}, -1, 3);
+  output(conv(x, 6, 3, 1, 2, 2));
+  output(conv(x, 8, 3, 2, 4));
+  graph.nodes.back().clamp = {0.25, 1};
+  output(conv(x, 3, 3, 1));
+  last<hir::Conv>().pad_value = at::zeros({4});
+  output(conv(normal({1, 3, 11}), 5, 4, 2));
+  output(linear(permute(x, {3, 0, 2, 1}), 5));
+  output(linear(x, 5));
+  check_all_precisions(*this);
+}
+
+BOOST_AUTO_TEST_CASE(padding_reads_its_value) {
+  output(conv(input(at::randint(0, 256, {kSamples, 1, 3, 9, 9}).to(at::kFloat)), 4, 3, 1));
+  last<hir::Conv>().pad_value = at::tensor({124.F, 116.F, 3.F});
+  check_lowering(*this, quantized());
+}
+
+BOOST_AUTO_TEST_CASE(a_classifier_copies_only_an_nchw_input) {
+  const ValueId x = normal({1, 3, 8, 8});
+  const ValueId y = binary(Function::Add, conv(x, 4, 3, 1), conv(x, 4, 1));
+  const ValueId z = unary(Function::Silu, batch_norm(pool(y, PoolKind::Max, 2, 2)));
+  output(linear(reshape(z, {1, 64}), 5));
+  output(linear(reshape(reduce(ReduceKind::Mean, z, {2, 3}), {1, 4}), 5));
+  const std::string body = "conv conv add pool rescale table conv reduce conv";
+  BOOST_TEST(lowered_operators(*this) == "copy " + body);
+  BOOST_TEST(lowered_operators(*this, {.channels_last_inputs = true}) == body);
+}
+
+BOOST_AUTO_TEST_CASE(attention_copies_only_to_join_its_heads) {
+  const ValueId qkv = permute(reshape(linear(normalize(normal({1, 5, 8}), 1, true), 24), {1, 5, 3, 2, 4}), {2, 0, 3, 1, 4});
+  const auto part = [&](int64_t index) { return reshape(add(hir::Slice{0, index, 1}, {qkv}), {1, 2, 5, 4}); };
+  const ValueId scores = add(hir::MatMul{}, {part(0), permute(part(1), {0, 1, 3, 2})});
+  const ValueId mixed = add(hir::MatMul{}, {add(hir::Softmax{3}, {scores, booleans({1, 1, 1, 5})}), part(2)});
+  output(linear(reshape(permute(mixed, {0, 2, 1, 3}), {1, 5, 8}), 8));
+  BOOST_TEST(lowered_operators(*this) == "normalize conv matmul softmax matmul copy conv");
+}
+
+BOOST_AUTO_TEST_CASE(broadcast_matrices_are_never_copied) {
+  output(add(hir::MatMul{true}, {normal({2, 1, 3, 4, 4}), normal({1, 5, 3, 4, 1})}));
+  output(add(hir::MatMul{}, {constant(at::randn({3, 2, 4})), normal({4, 6})}));
+  BOOST_TEST(lowered_operators(*this) == "matmul matmul");
+}
+
+BOOST_AUTO_TEST_CASE(elementwise) {
+  const ValueId a = conv(normal({1, 3, 4, 5}), 3, 1);
+  for (const ValueId b : {uniform({3, 1, 5}, 1, 3), constant(at::rand({1, 3, 4, 5}) + 1), scalar(1.5)}) {
+    for (const Function f : {Function::Add, Function::Sub, Function::Mul, Function::Div, Function::Max, Function::Min}) {
+      output(binary(f, a, b));
+    }
+    output(add(hir::Where{}, {booleans({4, 1}), a, b}));
+  }
+  for (const int64_t axis : {1, 2, 3}) output(batch_norm(a, axis));
+  output(add(hir::Requantize{}, {a}));
+  check_all_precisions(*this);
+}
+
+BOOST_AUTO_TEST_CASE(comparisons_use_the_true_constant) {
+  const ValueId x = relu(normal({6, 50}));
+  const ValueId n = integers({40}, -5, 5);
+  for (const Relation relation : {Relation::Equal, Relation::NotEqual, Relation::Less, Relation::LessOrEqual}) {
+    for (const double threshold : {0.0, 0.3001, -7.0, 1e9}) {
+      output(add(hir::Compare{relation}, {x, scalar(threshold)}));
+      output(add(hir::Compare{relation}, {scalar(threshold), x}));
+    }
+    output(add(hir::Compare{relation}, {x, constant(at::rand({50}))}));
+    output(add(hir::Compare{relation}, {x, normal({50})}));
+    output(add(hir::Compare{relation}, {scalar(2, at::kLong), n}));
+  }
+  output(add(hir::Cast{at::kBool}, {x}));
+  check_all_precisions(*this);
+}
+
+BOOST_AUTO_TEST_CASE(integers_and_booleans_are_exact) {
+  const ValueId a = integers({3, 7}, -30000, 30000);
+  const ValueId b = integers({7}, -30000, 30000);
+  const ValueId p = booleans({3, 7});
+  for (const Function f : {Function::Add, Function::Sub, Function::Mul, Function::Max}) output(binary(f, a, b));
+  for (const Function f : {Function::Max, Function::Min}) output(binary(f, p, booleans({7})));
+  const ValueId counts = add(hir::Resample{1, at::ones({7, 7}).tril()}, {add(hir::Cast{at::kLong}, {p})});
+  output(unary(Function::Pow, counts, 3));
+  output(unary(Function::Clamp, unary(Function::Linear, a, -3, 7), -100, 50000));
+  output(reduce(ReduceKind::Sum, a, {0, 1}));
+  output(reduce(ReduceKind::Min, p, {0}));
+  output(add(hir::Cast{at::kLong}, {uniform({40}, -9, 9)}));
+  output(add(hir::Cast{at::kFloat}, {a}));
+  output(constant(at::arange(5)));
+  check_all_precisions(*this);
+}
+
+BOOST_AUTO_TEST_CASE(tables) {
+  const ValueId x = uniform({300}, -6, 6);
+  for (auto f = Function::Linear; f <= Function::Trunc; f = static_cast<Function>(static_cast<int>(f) + 1)) {
+    output(unary(f, x, 2, 5));
+  }
+  check_all_precisions(*this);
+}
+
+BOOST_AUTO_TEST_CASE(smooth_wide_tables_are_small_and_shared) {
+  const ValueId x = uniform({300}, -6, 6);
+  for (const Function f : {Function::Gelu, Function::Gelu, Function::Tanh}) output(unary(f, x));
+  const lir::Program program = lowering::lower(quantized({.bits = {16}})).program;
+  BOOST_TEST(program.nodes[0].inputs[1] == program.nodes[1].inputs[1]);
+  for (const lir::Node& node : program.nodes) BOOST_TEST(program.tensors[node.inputs[1]].count() <= 1030);
+}
+
+BOOST_AUTO_TEST_CASE(reductions) {
+  const ValueId plain = normal({2, 4, 6, 6});
+  for (const ValueId x : {plain, conv(plain, 4, 1)}) {
+    for (const PoolKind kind : {PoolKind::Max, PoolKind::Average}) {
+      output(pool(x, kind, 3, 2, 1));
+      output(pool(x, kind, 6, 1));
+    }
+    for (const Shape& axes : std::vector<Shape>{{1}, {2, 3}, {0, 2}, {1, 3}}) {
+      for (const ReduceKind kind : {ReduceKind::Sum, ReduceKind::Mean, ReduceKind::Min}) output(reduce(kind, x, axes));
+    }
+    for (const int64_t axis : {0, 1, 3}) {
+      output(reduce(ReduceKind::ArgMax, x, {axis}));
+      output(add(hir::Softmax{axis}, {x}));
+      output(add(hir::Softmax{axis}, {x, booleans({4, 1, 6})}));
+    }
+    for (const int64_t axes : {1, 2, 3}) output(normalize(x, axes, axes != 2));
+    output(add(hir::Resample{2, at::rand({9, 6}).triu(-3).tril(1)}, {x}));
+  }
+  output(add(hir::Softmax{0}, {normal({5000})}));
+  check_all_precisions(*this);
+}
+
+BOOST_AUTO_TEST_CASE(movement) {
+  const ValueId plain = normal({1, 4, 6, 5});
+  const ValueId image = conv(plain, 4, 1);
+  for (const ValueId x : {plain, image}) {
+    const ValueId shuffled = reshape(permute(reshape(x, {1, 2, 2, 6, 5}), {0, 2, 1, 3, 4}), {1, 4, 6, 5});
+    output(binary(Function::Add, shuffled, image));
+    output(binary(Function::Mul, reshape(x, {8, 15}), reshape(permute(x, {0, 3, 2, 1}), {8, 15})));
+    for (const int64_t start : {0, 1, 2}) output(conv(add(hir::Slice{1, start, 2}, {shuffled}), 2, 1));
+    output(unary(Function::Tanh, add(hir::Slice{2, 1, 3, 2}, {x})));
+    output(add(hir::Expand{{3, 4, 6, 5}}, {x}));
+    output(add(hir::Pad{{0, 1, 0, 2}, {0, 0, 3, 1}, 0.5}, {x}));
+    for (const int64_t axis : {0, 1, 3}) {
+      output(add(hir::Concat{axis}, {x, constant(at::randn({1, 4, 6, 5})), image}));
+      output(add(hir::Gather{axis, false, true}, {x, integers({2, 3}, -1, 0)}));
+    }
+    output(add(hir::Gather{2, true}, {x, integers({1, 4, 2, 5}, 0, 5)}));
+  }
+  output(add(hir::Gather{}, {constant(at::randn({9, 4})), integers({1, 6}, 0, 8)}));
+  output(plain);
+  check_all_precisions(*this);
+}
+
+BOOST_AUTO_TEST_CASE(sizes_that_depend_on_the_data) {
+  const auto rows = graph.add_node(hir::Compact{}, {permute(normal({3, 7}), {1, 0}), booleans({7})}, 0);
+  const auto unique = graph.add_node(hir::Unique{}, {integers({12}, -3, 3)}, 0);
+  graph.outputs = {{rows[0], rows[1]}, {unique[0], unique[3]}, {unique[1]}, {unique[2], unique[3]}};
+  check_all_precisions(*this);
+}
+
+BOOST_AUTO_TEST_CASE(recurrent_layers) {
+  using enum hir::Recurrent::Cell;
+  const ValueId x = permute(normal({2, 9, 5}), {1, 0, 2});
+  const hir::Recurrent lstm{Lstm, true, random_weights({24, 5}), random_weights({24, 6})};
+  const ValueId zeros = constant(at::zeros({2, 6}));
+  for (const ValueId y : graph.add_node(lstm, {x, zeros, uniform({2, 6}, -40, 40)}, 0)) output(y);
+  output(graph.add_node(lstm, {x, zeros, zeros}, 0)[0]);
+  output(add(hir::Recurrent{Gru, false, random_weights({18, 5}), random_weights({18, 6})}, {x, uniform({2, 6}, -3, 3)}));
+  check_lowering(*this, quantized());
+  check_lowering(*this, quantized({.bits = {16}, .weight_bits = 16}));
+}
+
+BOOST_AUTO_TEST_CASE(extreme_scales_neither_overflow_nor_vanish) {
+  const ValueId x = normal({1, 8});
+  const ValueId tiny = unary(Function::Linear, x, 1e-8);
+  output(binary(Function::Add, tiny, unary(Function::Linear, x, 1e4)));
+  output(add(hir::Concat{1}, {tiny, x}));
+  output(normalize(tiny, 1, true));
+  output(add(hir::Affine{1, at::logspace(-8, 8, 8), at::logspace(8, -8, 8)}, {x}));
+  graph.nodes.back().clamp = {-2, 2};
+  output(linear(x, 8));
+  hir::Weights& weights = last<hir::Linear>().weights;
+  weights.values = weights.values * at::logspace(-12, 0, 8).unsqueeze(1);
+  weights.bias = at::tensor({1.F, -1.F, -1e9F, 2.F, 1e9F, 1.F, 0.F, 0.F});
+  graph.nodes.back().clamp = {-3, 3};
+  output(linear(uniform({1, 140000}, 0, 1), 2));
+  last<hir::Linear>().weights.values = at::ones({2, 140000});
+  check_all_precisions(*this);
+  BOOST_TEST(std::get<lir::Conv>(lowering::lower(quantized()).program.nodes.back().op).wide);
+}
+
+BOOST_AUTO_TEST_CASE(powers_of_two_requantize_by_shifting) {
+  const ValueId x = normal({1, 4, 4, 4});
+  output(binary(Function::Add, conv(x, 4, 3, 1), x));
+  const lir::Program program = lowering::lower(quantized({.power_of_two = true}), {true}).program;
+  const auto& sum = std::get<lir::Add>(program.nodes[1].op);
+  std::vector<int32_t> multipliers = std::get<lir::Conv>(program.nodes[0].op).multiplier;
+  multipliers.insert(multipliers.end(), {sum.multiplier_a, sum.multiplier_b});
+  for (const uint32_t multiplier : multipliers) BOOST_TEST(std::has_single_bit(multiplier));
+}
+
+BOOST_AUTO_TEST_CASE(a_table_of_all_integers_is_refused) {
+  output(unary(Function::Pow, integers({4}, 0, 9), 3));
+  BOOST_CHECK_THROW(std::ignore = lowering::lower(quantized()), UserError);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace itc::test
