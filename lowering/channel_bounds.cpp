@@ -87,7 +87,8 @@ class Analysis {
         for (int64_t i = first; i < first + depth; ++i, ++weight) {
           const int64_t a = x[i].low * *weight;
           const int64_t b = x[i].high * *weight;
-          sums = {sums.inside + Bounds{std::min(a, b), std::max(a, b)}, sums.padding + (op.pad_value[i] - zero) * *weight};
+          sums = {sums.inside + Bounds{std::min(a, b), std::max(a, b)},
+                  sums.padding + (op.pad_value[i] - zero) * *weight};
         }
         tap = sums;
       }
@@ -121,7 +122,9 @@ class Analysis {
     const std::vector<int64_t> table = lir::values_of(input(1));
     ChannelBounds result = of_input(0, period(0));
     for (Bounds& bounds : result) {
-      const auto index = [&](int64_t x) { return (std::clamp<int64_t>(x, op.first, op.last) - op.first) >> op.step_bits; };
+      const auto index = [&](int64_t x) {
+        return (std::clamp<int64_t>(x, op.first, op.last) - op.first) >> op.step_bits;
+      };
       const auto [low, high] = std::minmax_element(table.begin() + index(bounds.low),
                                                    table.begin() + index(bounds.high) + (op.step_bits == 0 ? 1 : 2));
       bounds = {*low, *high};
@@ -202,7 +205,8 @@ std::vector<ChannelBounds> channel_bounds(const lir::Program& program) {
     ChannelBounds found = std::visit(Analysis(program, node, known), node.op);
     ChannelBounds& output = known[node.outputs[0]];
     const auto [min, max] = output[0];
-    for (auto& [low, high] : found) std::tie(low, high) = std::pair(std::clamp(low, min, max), std::clamp(high, min, max));
+    for (auto& [low, high] : found)
+      std::tie(low, high) = std::pair(std::clamp(low, min, max), std::clamp(high, min, max));
     if (!found.empty()) output = std::move(found);
   }
   return known;
@@ -213,23 +217,26 @@ bool keeps_channels_apart(const lir::Program& program, const lir::Node& node, in
   const auto is_whole = [&](const lir::View& view, size_t index) {
     return view == lir::View{0, {1}} && program.tensors[node.inputs[index]].count() == count;
   };
-  return std::visit(
-      Overloaded{
-          [&](const lir::Conv& op) {
-            return op.groups == channels && op.in_channels == channels && op.out_channels == channels;
-          },
-          [&](const lir::Pool& op) { return op.channels == channels; },
-          [&](const lir::Reduce& op) { return op.axis.inner % channels == 0; },
-          [&](const lir::Table&) { return true; },
-          [&](const lir::Rescale& op) { return op.axis.length == 1 || (op.axis.length == channels && op.axis.inner == 1); },
-          [&](const lir::Add& op) { return is_whole(op.a, 0) && is_whole(op.b, 1); },
-          [](const auto&) { return false; },
-      },
-      node.op);
+  return std::visit(Overloaded{
+                        [&](const lir::Conv& op) {
+                          return op.groups == channels && op.in_channels == channels && op.out_channels == channels;
+                        },
+                        [&](const lir::Pool& op) { return op.channels == channels; },
+                        [&](const lir::Reduce& op) { return op.axis.inner % channels == 0; },
+                        [&](const lir::Table&) { return true; },
+                        [&](const lir::Rescale& op) {
+                          return op.axis.length == 1 || (op.axis.length == channels && op.axis.inner == 1);
+                        },
+                        [&](const lir::Add& op) { return is_whole(op.a, 0) && is_whole(op.b, 1); },
+                        [](const auto&) { return false; },
+                    },
+                    node.op);
 }
 
 bool reads_padding(const lir::Conv& conv) {
-  const auto is_inside = [](const lir::Window& window) { return inside_taps(window) == std::set{Taps{0, window.kernel}}; };
+  const auto is_inside = [](const lir::Window& window) {
+    return inside_taps(window) == std::set{Taps{0, window.kernel}};
+  };
   return !is_inside(conv.rows) || !is_inside(conv.columns);
 }
 

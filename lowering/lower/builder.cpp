@@ -121,7 +121,8 @@ Operand Builder::copied(const Operand& x, const Runs& walk, Layout result) {
     const Runs runs = walk.empty() ? Runs{{1, 1}} : walk;
     const lir::Copy op{sizes_of(runs), view_of(x.layout.offset, runs)};
     if (is_constant(x)) {
-      const at::Tensor viewed = hir::elements_of(program.tensors[x.tensor]).as_strided(op.shape, op.x.strides, op.x.offset);
+      const at::Tensor viewed =
+          hir::elements_of(program.tensors[x.tensor]).as_strided(op.shape, op.x.strides, op.x.offset);
       copy->second = add_constant("constant", viewed.reshape(result.stored_shape()), quantizer(x)).tensor;
     } else {
       copy->second = emit(op, {x.tensor}, quantizer(x), result).tensor;

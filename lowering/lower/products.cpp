@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 
-#include "ir/error.hpp"
+#include "ir/lir/bounds.hpp"
 #include "lowering/lower/geometry.hpp"
 #include "lowering/lower/operators.hpp"
 
@@ -24,51 +23,48 @@ struct WeightedSums {
   bool wide = false;
 };
 
-std::vector<double> row_magnitudes(const at::Tensor& rows) {
-  std::vector<double> sums;
-  const int64_t width = rows.numel() / rows.size(0);
-  for (int64_t row = 0; row < rows.size(0); ++row) {
-    const int16_t* first = rows.const_data_ptr<int16_t>() + row * width;
-    sums.push_back(static_cast<double>(
-        std::accumulate(first, first + width, int64_t{0}, [](int64_t sum, int w) { return sum + std::abs(w); })));
-  }
-  return sums;
+/// A channel far smaller than the largest has few bits in its multiplier, or none. Its bias, which should add `steps`
+/// to the output, must come through all the same. From `reach` on, any bias saturates the output.
+void keep_bias_effect(int64_t& bias, int32_t& multiplier, int shift, double steps, double reach, double tolerance) {
+  const double wanted = std::clamp(steps, -reach, reach);
+  const double reached = std::clamp(std::ldexp(static_cast<double>(bias) * multiplier, -shift), -reach, reach);
+  if (std::abs(reached - wanted) <= tolerance) return;
+  multiplier = std::max(multiplier, 1);
+  bias = std::llround(std::ldexp(wanted, shift) / multiplier);
 }
 
 /// `integers` are those of the weights, in stored order.
 WeightedSums weighted_sums(Builder& builder, const hir::Weights& weights, const at::Tensor& integers,
                            const Quantizer& x, const Quantizer& y) {
   const hir::WeightGrid& grid = *weights.grid;
-  const at::Tensor stored = integers.contiguous();
   const Quantizer quantizer{std::ranges::max(grid.scales), 0, grid.min, grid.max, grid.bits};
-  WeightedSums sums{.weights = builder.add_constant("weight", stored, quantizer).tensor,
+  WeightedSums sums{.weights = builder.add_constant("weight", integers, quantizer).tensor,
                     .bias = to_vector<int64_t>(hir::integer_bias(weights, x.scale))};
+  const std::vector<lir::RowSum> rows = lir::row_sums(builder.program.tensors[sums.weights], integers.size(0));
   const std::vector<double> factors =
       to_vector<double>(hir::channel_scales(weights).to(at::kDouble) * x.scale / y.scale);
-  const std::vector<double> real_bias = to_vector<double>(weights.bias.to(at::kDouble) / y.scale);
-  std::vector<double> products = row_magnitudes(stored);
+  const std::vector<double> bias_steps = to_vector<double>(weights.bias.to(at::kDouble) / y.scale);
+  std::vector<double> reaches;
   std::vector<double> bounds;
-  // A bias beyond this saturates the output whatever the input, and could take the sum out of 64 bits.
-  const double saturation = std::ldexp(1.0, y.bits + 1);
-  for (size_t c = 0; c < factors.size(); ++c) {
-    products[c] *= largest_magnitude(x);
-    const double limit = std::min(std::max(products[c] + saturation / factors[c], kInt32Max), 0x1p46);
-    if (std::abs(real_bias[c]) / factors[c] > limit) sums.bias[c] = std::llround(std::copysign(limit, real_bias[c]));
-    bounds.push_back(products[c] + std::abs(static_cast<double>(sums.bias[c])));
+  for (size_t c = 0; c < rows.size(); ++c) {
+    const double products = static_cast<double>(rows[c].magnitude()) * largest_magnitude(x);
+    reaches.push_back(products * factors[c] + std::ldexp(1.0, y.bits + 1));
+    double bias = std::abs(bias_steps[c]) / factors[c];
+    if (bias > kInt32Max) {
+      const double needed = std::min(bias, reaches[c] / factors[c]);
+      if (needed < bias || bias > 0x1p60)
+        sums.bias[c] = std::llround(std::copysign(std::min(needed, 0x1p60), bias_steps[c]));
+      bias = 2 * needed;
+    }
+    bounds.push_back(products + bias + 1);
   }
   sums.factors = fit_factors(factors, bounds, y.bits);
-  for (size_t c = 0; c < factors.size(); ++c) {
-    // A channel far smaller than the largest has few bits in its multiplier. Its bias must come through all the same.
-    int32_t& multiplier = sums.factors.multipliers[c];
-    const double reach = saturation + products[c] * factors[c];
-    const double wanted = std::clamp(real_bias[c], -reach, reach);
-    const double reached = std::ldexp(static_cast<double>(sums.bias[c]) * multiplier, -sums.factors.shift);
-    const double error = std::abs(std::clamp(reached, -reach, reach) - wanted);
-    if (error > 0.25 + factors[c] + (y.bits <= 8 ? std::abs(wanted) * 0x1p-14 : 0)) {
-      multiplier = std::max(multiplier, 1);
-      sums.bias[c] = std::llround(std::clamp(std::ldexp(wanted, sums.factors.shift), -0x1p60, 0x1p60) / multiplier);
-    }
-    sums.wide = sums.wide || products[c] + std::abs(static_cast<double>(sums.bias[c])) > kInt32Max;
+  for (size_t c = 0; c < rows.size(); ++c) {
+    const double tolerance =
+        0.25 + factors[c] + (y.bits <= 8 ? std::min(std::abs(bias_steps[c]), reaches[c]) * 0x1p-14 : 0);
+    keep_bias_effect(sums.bias[c], sums.factors.multipliers[c], sums.factors.shift, bias_steps[c], reaches[c],
+                     tolerance);
+    sums.wide = sums.wide || !lir::conv_sum_fits_32_bits({.quantizer = x}, rows[c], sums.bias[c]);
   }
   return sums;
 }
@@ -174,8 +170,9 @@ void lower_op(Builder& builder, const hir::MatMul& /*op*/) {
   const int64_t depth = builder.input_value(0).shape.back();
   const double bound = static_cast<double>(depth) * largest_magnitude(a) * largest_magnitude(b);
   const FixedPoint fit = fit_factor(static_cast<double>(a.scale) * b.scale / y.scale, bound, y);
-  const lir::MatMul matmul{loops->shape,    output[batch.size()], depth,     output.back(),    loops->views[0],
-                           loops->views[1], fit.multipliers[0],   fit.shift, bound > kInt32Max};
+  const bool wide = !lir::matmul_sum_fits_32_bits({.quantizer = a}, {.quantizer = b}, depth);
+  const lir::MatMul matmul{loops->shape,    output[batch.size()], depth,     output.back(), loops->views[0],
+                           loops->views[1], fit.multipliers[0],   fit.shift, wide};
   builder.define(builder.emit(matmul, {operands[0].tensor, operands[1].tensor}, y, dense_layout(output)));
 }
 

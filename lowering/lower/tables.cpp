@@ -86,7 +86,7 @@ FittedTable fit_table(const Curve& curve, const Quantizer& x, const Quantizer& y
     for (const int32_t anchor : {first, last, x.zero_point}) {
       const int32_t start = first - ((first - anchor) & ((1 << bits) - 1));
       FittedTable table = sampled(curve, {start, last, bits});
-      if (follows(table, curve, y.bits <= 8 ? 0.25 : 0.75)) return table;
+      if (follows(table, curve, y.bits <= 8 ? 0.25 : 1)) return table;
     }
   }
   return sampled(curve, {.first = first, .last = last});

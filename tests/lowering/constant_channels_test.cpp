@@ -31,9 +31,9 @@ struct PrunableModel : Model {
     for (int64_t run = 0; run < 8 * kSamples; ++run) {
       std::vector<lir::Bytes> inputs = stored_sample(program, run % kSamples);
       if (run >= kSamples) std::ranges::generate(inputs[0], [&] { return static_cast<std::byte>(random()); });
-      const bool is_same = std::ranges::equal(lir::Interpreter(program).run(inputs),
-                                              lir::Interpreter(pruned->program).run(inputs), {}, &lir::Result::data,
-                                              &lir::Result::data);
+      const bool is_same =
+          std::ranges::equal(lir::Interpreter(program).run(inputs), lir::Interpreter(pruned->program).run(inputs), {},
+                             &lir::Result::data, &lir::Result::data);
       BOOST_TEST(is_same);
     }
     return pruned->channels;

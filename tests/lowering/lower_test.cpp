@@ -30,9 +30,11 @@ double bound_for(const hir::Graph& graph, const hir::Node& node, const Quantizer
   const double rounding = 0.6 * y.scale;
   if (node.as<hir::Recurrent>() != nullptr) return rounding + 4e-3;
   if (const auto weights = hir::weights_of(node.op); !weights.empty()) {
-    return rounding + 0.5 * x * std::ranges::max(weights[0]->grid->scales);  // The bias is rounded too.
+    // The bias is rounded too, and a sum of 48 bits leaves its multiplier only 14.
+    const bool is_long = weights[0]->grid->bits > 8 && weights[0]->values.size(1) > 65536;
+    return rounding + 0.5 * x * std::ranges::max(weights[0]->grid->scales) + (is_long ? range / 16384 : 0);
   }
-  if (node.as<hir::Unary>() != nullptr) return y.bits <= 8 ? 0.76 * y.scale : 1.3 * y.scale;
+  if (node.as<hir::Unary>() != nullptr) return y.bits <= 8 ? 0.76 * y.scale : 1.55 * y.scale;
   if (node.as<hir::Softmax>() != nullptr) return rounding + 2e-4 * range;
   if (node.as<hir::Normalize>() != nullptr || node.as<hir::Resample>() != nullptr) return rounding + 4e-4 * range;
   return rounding;
@@ -73,7 +75,8 @@ void check_lowering(const Model& model, const hir::Graph& graph, const lowering:
       const lir::Tensor& tensor = program.tensors[program.outputs[i].tensor];
       const at::Tensor error = reals_of(results[i].data, tensor) - outputs[i].flatten().to(at::kDouble);
       const bool is_checked = placements.contains(graph.outputs[i].value);
-      BOOST_TEST(error.abs().max().item<double>() <= tensor.quantizer.scale * (is_checked ? 0.01 : 2.01), "output " << i);
+      BOOST_TEST(error.abs().max().item<double>() <= tensor.quantizer.scale * (is_checked ? 0.01 : 2.01),
+                 "output " << i);
     }
   }
 }
@@ -132,7 +135,8 @@ BOOST_AUTO_TEST_CASE(a_classifier_copies_only_an_nchw_input) {
 }
 
 BOOST_AUTO_TEST_CASE(attention_copies_only_to_join_its_heads) {
-  const ValueId qkv = permute(reshape(linear(normalize(normal({1, 5, 8}), 1, true), 24), {1, 5, 3, 2, 4}), {2, 0, 3, 1, 4});
+  const ValueId qkv =
+      permute(reshape(linear(normalize(normal({1, 5, 8}), 1, true), 24), {1, 5, 3, 2, 4}), {2, 0, 3, 1, 4});
   const auto part = [&](int64_t index) { return reshape(add(hir::Slice{0, index, 1}, {qkv}), {1, 2, 5, 4}); };
   const ValueId scores = add(hir::MatMul{}, {part(0), permute(part(1), {0, 1, 3, 2})});
   const ValueId mixed = add(hir::MatMul{}, {add(hir::Softmax{3}, {scores, booleans({1, 1, 1, 5})}), part(2)});
@@ -149,7 +153,8 @@ BOOST_AUTO_TEST_CASE(broadcast_matrices_are_never_copied) {
 BOOST_AUTO_TEST_CASE(elementwise) {
   const ValueId a = conv(normal({1, 3, 4, 5}), 3, 1);
   for (const ValueId b : {uniform({3, 1, 5}, 1, 3), constant(at::rand({1, 3, 4, 5}) + 1), scalar(1.5)}) {
-    for (const Function f : {Function::Add, Function::Sub, Function::Mul, Function::Div, Function::Max, Function::Min}) {
+    for (const Function f :
+         {Function::Add, Function::Sub, Function::Mul, Function::Div, Function::Max, Function::Min}) {
       output(binary(f, a, b));
     }
     output(add(hir::Where{}, {booleans({4, 1}), a, b}));
@@ -266,7 +271,8 @@ BOOST_AUTO_TEST_CASE(recurrent_layers) {
   const ValueId zeros = constant(at::zeros({2, 6}));
   for (const ValueId y : graph.add_node(lstm, {x, zeros, uniform({2, 6}, -40, 40)}, 0)) output(y);
   output(graph.add_node(lstm, {x, zeros, zeros}, 0)[0]);
-  output(add(hir::Recurrent{Gru, false, random_weights({18, 5}), random_weights({18, 6})}, {x, uniform({2, 6}, -3, 3)}));
+  output(
+      add(hir::Recurrent{Gru, false, random_weights({18, 5}), random_weights({18, 6})}, {x, uniform({2, 6}, -3, 3)}));
   check_lowering(*this, quantized());
   check_lowering(*this, quantized({.bits = {16}, .weight_bits = 16}));
 }

@@ -26,7 +26,8 @@ Quantizer quantizer_for(const at::Tensor& values, int bits, const Precision& pre
   const double low = std::min(finite.min().item<double>(), 0.0);
   const double high = std::max(finite.max().item<double>(), 1e-20);
   Quantizer result{.min = -(1 << (bits - 1)), .max = (1 << (bits - 1)) - 1, .bits = bits};
-  const double scale = precision.symmetric ? std::max(-low, high) / result.max : (high - low) / (result.max - result.min);
+  const double scale =
+      precision.symmetric ? std::max(-low, high) / result.max : (high - low) / (result.max - result.min);
   result.scale = static_cast<float>(precision.power_of_two ? std::exp2(std::ceil(std::log2(scale))) : scale);
   if (!precision.symmetric) result.zero_point = result.min - static_cast<int32_t>(std::lround(low / result.scale));
   return result;
