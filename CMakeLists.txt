@@ -17,7 +17,7 @@ add_link_options(LINKER:--as-needed)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-foreach(folder scaling kernels ir frontend quant lowering export driver)
+foreach(folder scaling kernels ir frontend quant lowering export driver fuzz)
   add_subdirectory(${folder})
 endforeach()
 

@@ -13,7 +13,8 @@ Values::Values(Builder& builder, Dialect& dialect, const hir::Graph& graph, Batc
       batch_axes(std::move(batch_axes)),
       written_(graph.values.size(), kOmitted) {}
 
-Id Values::read(hir::ValueId id) {
+Id Values::read(hir::ValueId id, Rounding rounding) {
+  if (rounding == Rounding::None && graph[id].is_constant()) return builder.constant(graph[id].constant);
   if (written_[id] == kOmitted) {
     const at::Tensor& constant = graph[id].constant;
     written_[id] = quantizer(id) ? dialect.constant(constant, *quantizer(id)) : builder.constant(constant);
@@ -21,16 +22,17 @@ Id Values::read(hir::ValueId id) {
   return written_[id];
 }
 
-Id Values::read_per_sample(hir::ValueId id, const std::optional<BatchAxis>& at) {
-  if (!at || !graph[id].is_constant()) return read(id);
+Id Values::read_per_sample(hir::ValueId id, const std::optional<BatchAxis>& at, Rounding rounding) {
+  if (!at || !graph[id].is_constant()) return read(id, rounding);
   Shape shape = graph[id].shape;
   const int64_t before = element_count(std::span(shape).first(at->axis)) * at->outer;
   const Id first_input = builder.model().graph.inputs.front().value;
   const Id samples = builder.slice(builder.add("Shape", {first_input}), 0, 0, 1);
   const Id repeats = builder.add("Concat", {samples, builder.list({1})}, {{"axis", 0}});
-  const Id repeated = builder.add("Expand", {builder.reshape(read(id), {before, 1, -1}), repeats});
+  const Id repeated = builder.add("Expand", {builder.reshape(read(id, rounding), {before, 1, -1}), repeats});
   shape[at->axis] = -1;
-  return carry_as(id, builder.reshape(repeated, shape));
+  const Id joined = builder.reshape(repeated, shape);
+  return rounding == Rounding::None ? joined : carry_as(id, joined);
 }
 
 const Quantizer* Values::quantizer(hir::ValueId id) const {
@@ -52,11 +54,11 @@ Shape Values::target_shape(hir::ValueId id) const {
   return shape;
 }
 
-Id Site::read_broadcast(size_t position) const {
-  if (!batch_axis()) return read(position);
+Id Site::read_broadcast(size_t position, Rounding rounding) const {
+  if (!batch_axis()) return values.read(node.inputs[position], rounding);
   const int64_t axis = batch_axis()->axis + input(position).rank() - output().rank();
-  if (axis < 0 || input(position).shape[axis] == 1) return read(position);
-  return values.read_per_sample(node.inputs[position], BatchAxis{axis, batch_axis()->outer});
+  if (axis < 0 || input(position).shape[axis] == 1) return values.read(node.inputs[position], rounding);
+  return values.read_per_sample(node.inputs[position], BatchAxis{axis, batch_axis()->outer}, rounding);
 }
 
 void Site::finish(Id y, size_t position) const {

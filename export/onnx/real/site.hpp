@@ -10,6 +10,9 @@
 
 namespace itc::onnx_export {
 
+/// Whether a constant is read through its quantizer.
+enum class Rounding : uint8_t { Own, None };
+
 /// The ONNX values that stand for a graph's values.
 class Values {
  public:
@@ -17,9 +20,9 @@ class Values {
 
   void define(hir::ValueId id, Id value) { written_[id] = value; }
   /// A constant is written when it is first read.
-  Id read(hir::ValueId id);
+  Id read(hir::ValueId id, Rounding rounding = Rounding::Own);
   /// The value, with a constant repeated for each sample along the axis.
-  Id read_per_sample(hir::ValueId id, const std::optional<BatchAxis>& at);
+  Id read_per_sample(hir::ValueId id, const std::optional<BatchAxis>& at, Rounding rounding = Rounding::Own);
 
   /// The value's quantizer if it is real and has one. Integers and booleans are exact.
   [[nodiscard]] const Quantizer* quantizer(hir::ValueId id) const;
@@ -52,7 +55,7 @@ struct Site {
 
   [[nodiscard]] Id read(size_t position) const { return values.read(node.inputs[position]); }
   /// An operand that broadcasts against the output.
-  [[nodiscard]] Id read_broadcast(size_t position) const;
+  [[nodiscard]] Id read_broadcast(size_t position, Rounding rounding = Rounding::Own) const;
 
   /// Defines an output as y, clamped and rounded.
   void finish(Id y, size_t position = 0) const;

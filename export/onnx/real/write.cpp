@@ -55,9 +55,10 @@ void write(const hir::Binary& op, const Site& site) {
   site.finish(write_step(site.builder, {.function = op.function}, a, site.read_broadcast(1), site.output().type));
 }
 
+// The integer model compares with a constant's true value.
 void write(const hir::Compare& op, const Site& site) {
   const auto number = [&](size_t position) {
-    const Id x = site.read_broadcast(position);
+    const Id x = site.read_broadcast(position, Rounding::None);
     return site.input(position).type == at::kBool ? site.builder.cast(x, at::kInt) : x;
   };
   const Id a = number(0);

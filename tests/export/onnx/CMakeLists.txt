@@ -1,0 +1,1 @@
+itc_test(export_onnx TORCH USES itc_export_onnx itc_onnx_runtime itc_lir_support itc_device)
