@@ -20,7 +20,7 @@ struct Rewrite {
 
 constexpr auto kRewrites = std::to_array<Rewrite>({
     {Stage::Simplify, {"drop_identity", "Drops what changes nothing, such as x * 1"}, drop_identity},
-    {Stage::Simplify, {"merge_views", "Merges consecutive reshapes, permutations or expansions"}, merge_views},
+    {Stage::Simplify, {"merge_views", "Merges consecutive reshapes, permutations or slices"}, merge_views},
     {Stage::Simplify, {"expand_late", "Computes before broadcasting, and not after"}, expand_late},
     {Stage::Simplify,
      {"constant_arithmetic", "Turns arithmetic with a constant into a scale and a shift"},

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <optional>
 
-#include "ir/error.hpp"
+#include "lowering/lower/integer_formulas.hpp"
 #include "lowering/lower/operators.hpp"
 
 namespace itc::lowering {
@@ -133,8 +133,7 @@ void lower_op(Builder& builder, const hir::Unary& op) {
   if (const auto line = as_clamped_line(op.formula)) return builder.define(emit_line(builder, x, *line));
   const Quantizer from = builder.quantizer(x);
   if (int64_t{from.max} - from.min >= kMostEntries) {
-    throw UserError("layer {} applies {} to integers whose range is unknown; clamp them first, to at most {} values",
-                    builder.layer(), hir::name_of(op.formula.back().function), kMostEntries);
+    return builder.define(emit_integer_formula(builder, x, op.formula));
   }
   const Quantizer y = builder.target();
   const bool is_exact = builder.output_value().type != at::kFloat || from.bits > 16;

@@ -16,9 +16,11 @@ bool constant_arithmetic(Editor& editor, Node& node);
 // duplicates.cpp
 bool merge_duplicates(Editor& editor, Node& node);
 
-// folding.cpp
+// fold_back.cpp
 bool merge_affines(Editor& editor, Node& node);
 bool fold_affine_back(Editor& editor, Node& node);
+
+// fold_forward.cpp
 bool fold_affine_forward(Editor& editor, Node& node);
 bool fold_pad(Editor& editor, Node& node);
 

@@ -63,6 +63,25 @@ bool gather_to_slice(Editor& editor, Node& node, const hir::Gather& op) {
   return editor.replace(node, editor.reshaped(slice, editor.shape(node.outputs[0])));
 }
 
+/// A Concat of slices of one value along the same axis, as in a roll or a reflection, is one pass over it.
+bool slices_to_gather(Editor& editor, Node& node, int64_t axis) {
+  constexpr int64_t kMostIndices = 1024;
+  if (node.inputs.size() < 2 || editor[node.outputs[0]].shape[axis] > kMostIndices) return false;
+  std::optional<ValueId> source;
+  std::vector<int64_t> indices;
+  for (ValueId part : node.inputs) {
+    hir::Slice slice{.count = editor[part].shape[axis]};
+    if (const Node* writer = editor.written_by<hir::Slice>(part); writer && writer->as<hir::Slice>()->axis == axis) {
+      slice = *writer->as<hir::Slice>();
+      part = writer->inputs[0];
+    }
+    if (part != source.value_or(part)) return false;
+    source = part;
+    for (int64_t i = 0; i < slice.count; ++i) indices.push_back(slice.start + i * slice.step);
+  }
+  return editor.replace(node, editor.add(hir::Gather{axis}, {*source, editor.constant(at::tensor(indices))}));
+}
+
 /// The constant with a size of 1 along every axis where it does not vary.
 at::Tensor without_repeats(at::Tensor constant) {
   for (int64_t axis = 0; axis < constant.dim(); ++axis) {
@@ -137,6 +156,7 @@ bool merge_views(Editor& editor, Node& node) {
   const Node* inner = editor.writer(node.inputs[0]);
   const Shape shape = editor.shape(node.outputs[0]);
   if (const auto* gather = node.as<hir::Gather>()) return gather_to_slice(editor, node, *gather);
+  if (const auto* concat = node.as<hir::Concat>()) return slices_to_gather(editor, node, concat->axis);
   if (const auto* permute = node.as<hir::Permute>()) {
     if (inner != nullptr && inner->as<hir::Permute>() != nullptr) {
       const hir::Permute both{permuted(inner->as<hir::Permute>()->order, permute->order)};

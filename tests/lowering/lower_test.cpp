@@ -189,6 +189,11 @@ BOOST_AUTO_TEST_CASE(integers_and_booleans_are_exact) {
   const ValueId counts = add(hir::Resample{1, at::ones({7, 7}).tril()}, {add(hir::Cast{at::kLong}, {p})});
   output(unary(Function::Pow, counts, 3));
   output(unary(Function::Clamp, unary(Function::Linear, a, -3, 7), -100, 50000));
+  output(unary(Function::Pow, unary(Function::Abs, a), 2));
+  const ValueId large = integers({2000}, -(1 << 28), 1 << 28);
+  for (const double divisor : {3, 7, 1000}) {
+    output(add(hir::Unary{{{Function::Linear, 1 / divisor, 0.5 / divisor}, {Function::Floor, 0, 0, 1}}}, {large}));
+  }
   output(reduce(ReduceKind::Sum, a, {0, 1}));
   output(reduce(ReduceKind::Min, p, {0}));
   output(add(hir::Cast{at::kLong}, {uniform({40}, -9, 9)}));
@@ -307,7 +312,7 @@ BOOST_AUTO_TEST_CASE(powers_of_two_requantize_by_shifting) {
 }
 
 BOOST_AUTO_TEST_CASE(a_table_of_all_integers_is_refused) {
-  output(unary(Function::Pow, integers({4}, 0, 9), 3));
+  output(unary(Function::Sqrt, integers({4}, 0, 9)));
   BOOST_CHECK_THROW(std::ignore = lowering::lower(quantized()), UserError);
 }
 

@@ -85,6 +85,9 @@ BOOST_AUTO_TEST_CASE(merge_views) {
   fires("merge_views", permute(permute(image, {0, 2, 3, 1}), {3, 0, 2, 1}), "Permute");
   fires("merge_views", reshape(permute(reshape(image, {1, 4, 36}), {1, 0, 2}), {144}), "Reshape");
   fires("merge_views", add(hir::Gather{2}, {image, constant(at::tensor({1, 3, 5}))}), "Slice");
+  const auto rows = [&](int64_t start, int64_t count) { return add(hir::Slice{2, start, count}, {image}); };
+  fires("merge_views", add(hir::Concat{2}, {rows(4, 2), image, rows(0, 4)}), "Gather");
+  holds_back("merge_views", add(hir::Concat{3}, {rows(4, 2), rows(0, 2)}));
   holds_back("merge_views", add(hir::Gather{2}, {image, constant(at::tensor({1, 3, 4}))}));
   holds_back("merge_views", reshape(permute(image, {0, 2, 3, 1}), {144}));
 }
@@ -109,7 +112,7 @@ BOOST_AUTO_TEST_CASE(constant_arithmetic) {
 }
 
 BOOST_AUTO_TEST_CASE(merge_duplicates) {
-  fires("merge_duplicates", add(hir::Concat{}, {softmax(image), softmax(image)}), "Softmax Concat");
+  fires("merge_duplicates", add(hir::Concat{}, {softmax(image), softmax(image)}), "Softmax Gather");
   holds_back("merge_duplicates", add(hir::Concat{}, {softmax(image), add(hir::Softmax{2}, {image})}));
 }
 
@@ -124,6 +127,10 @@ BOOST_AUTO_TEST_CASE(fold_affine_back) {
   fires(name, batch_norm(normalize(tokens, 1, false), 2), "Normalize");
   const ValueId shuffled = permute(reshape(conv(image, 12, 1), {3, 2, 2, 6, 6}), {0, 3, 1, 4, 2});
   fires(name, batch_norm(reshape(shuffled, {1, 3, 12, 12})), "Conv Reshape Permute Reshape");
+  const auto joined = [&](ValueId other) { return batch_norm(add(hir::Concat{1}, {conv(image, 2, 1), other})); };
+  fires(name, joined(conv(image, 3, 3, 1)), "Conv Conv Concat");
+  fires(name, joined(constant(at::randn({1, 1, 6, 6}))), "Conv Concat");
+  holds_back(name, joined(softmax(image)));
   const ValueId pooled = pool(conv(image, 4, 1), PoolKind::Max, 2, 2);
   fires(name, with_scalar(Mul, pooled, 2), "Conv Pool");
   holds_back(name, with_scalar(Mul, pooled, -2));
