@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "export/c/cut.hpp"
 #include "export/c/text.hpp"
@@ -13,33 +14,23 @@
 namespace itc::c {
 namespace {
 
-/// What a portable kernel takes on a Cortex-M4, once its parameters are folded.
-struct Profile {
-  std::string_view kernel;
-  int64_t code_bytes = 0;
-  int64_t stack_bytes = 0;
-  int64_t cycles_per_output = 0;
-  int64_t cycles_per_term = 0;  ///< For each of the products or elements that go into an output.
-};
-
-const Profile& profile_of(std::string_view kernel) {
-  static constexpr Profile kProfiles[] = {
-      {"add", 440, 96, 30},          {"compact", 240, 64, 8},
-      {"compare", 400, 96, 24},      {"conv", 1500, 256, 70, 5},
-      {"copy", 300, 80, 6},          {"depthwise", 800, 160, 40, 11},
-      {"divide", 480, 176, 130},     {"extreme", 200, 64, 12, 8},
-      {"fill", 60, 32, 3},           {"gather", 240, 64, 14},
-      {"matmul", 1500, 288, 60, 6},  {"matvec", 500, 112, 40, 9},
-      {"multiply", 440, 96, 30},     {"normalize", 1000, 208, 75},
-      {"pool", 1000, 224, 30, 14},   {"recurrent", 2400, 288, 400, 20},
-      {"resample", 300, 80, 30, 10}, {"rescale", 260, 64, 26},
-      {"select", 400, 96, 14},       {"softmax", 800, 192, 60},
-      {"sum", 240, 64, 30, 8},       {"table", 160, 48, 12},
-      {"unique", 600, 80, 200},
+/// On a Cortex-M4.
+Profile portable_profile(std::string_view kernel) {
+  static const std::map<std::string_view, Profile> profiles = {
+      {"add", {440, 96, 30}},          {"compact", {240, 64, 8}},
+      {"compare", {400, 96, 24}},      {"conv", {1500, 256, 70, 5}},
+      {"copy", {300, 80, 6}},          {"depthwise", {800, 160, 40, 11}},
+      {"divide", {480, 176, 130}},     {"extreme", {200, 64, 12, 8}},
+      {"fill", {60, 32, 3}},           {"gather", {240, 64, 14}},
+      {"matmul", {1500, 288, 60, 6}},  {"matvec", {500, 112, 40, 9}},
+      {"multiply", {440, 96, 30}},     {"normalize", {1000, 208, 75}},
+      {"pool", {1000, 224, 30, 14}},   {"recurrent", {2400, 288, 400, 20}},
+      {"resample", {300, 80, 30, 10}}, {"rescale", {260, 64, 26}},
+      {"select", {400, 96, 14}},       {"softmax", {800, 192, 60}},
+      {"sum", {240, 64, 30, 8}},       {"table", {200, 48, 24}},
+      {"unique", {600, 80, 200}},
   };
-  static constexpr Profile kOther{"", 2400, 288, 40, 8};
-  const auto* found = std::ranges::find(kProfiles, kernel, &Profile::kernel);
-  return found != std::end(kProfiles) ? *found : kOther;
+  return profiles.at(kernel);
 }
 
 int64_t terms_per_output(const Site& site) {
@@ -57,12 +48,48 @@ int64_t terms_per_output(const Site& site) {
 
 /// Turns a call on whole tensors into one on a row, whose function has the same parameters.
 void make_row_call(lir::KernelCall& call) {
-  if (call.kernel == "pool") call.arguments.pop_back();
+  if (call.kernel.ends_with("pool")) call.arguments.pop_back();
   call.kernel += "_row";
 }
 
 std::string c_integer(int64_t value) {
   return std::in_range<int32_t>(value) ? fmt::format("{}", value) : fmt::format("INT64_C({})", value);
+}
+
+/// `prepare` may change each of the portable calls, and says what it takes.
+Kernel kernel_of_calls(const Site& site, const std::function<Profile(lir::KernelCall&)>& prepare) {
+  const bool by_rows = row_window(site.node.op) != nullptr;
+  Kernel kernel{.rows = by_rows ? 1 : 0, .lead = by_rows ? std::nullopt : std::optional<int64_t>(0)};
+  // A copy's loops promise the compiler that nothing overlaps.
+  if (std::holds_alternative<lir::Copy>(site.node.op)) kernel.lead.reset();
+  for (lir::KernelCall& call : lir::portable_calls(site.program, site.node)) {
+    const Profile profile = prepare(call);
+    const double per_output =
+        profile.cycles_per_output + profile.cycles_per_term * static_cast<double>(terms_per_output(site));
+    kernel.cycles =
+        std::max<int64_t>(kernel.cycles, 40 + std::llround(per_output * static_cast<double>(site.output().count())));
+    kernel.flash_bytes += profile.code_bytes;
+    kernel.stack_bytes = std::max(kernel.stack_bytes, profile.stack_bytes);
+    kernel.scratch_bytes = std::max(kernel.scratch_bytes, call.scratch_bytes);
+    kernel.can_fail = kernel.can_fail || call.can_fail;
+    for (const lir::KernelCall::Argument& argument : call.arguments) {
+      if (const auto* array = std::get_if<lir::KernelCall::Array>(&argument))
+        kernel.flash_bytes += std::ssize(array->data);
+      if (const auto* x = std::get_if<lir::KernelCall::Input>(&argument)) {
+        kernel.flash_bytes += std::ssize(site.program.tensors[x->tensor].data);
+      }
+    }
+  }
+  kernel.write = [=](Unit& unit, const Operands& operands) {
+    std::string statements;
+    for (lir::KernelCall& call : lir::portable_calls(site.program, site.node)) {
+      const int64_t code_bytes = prepare(call).code_bytes;
+      if (by_rows) make_row_call(call);
+      statements += write_call(unit, site, operands, call, code_bytes);
+    }
+    return statements;
+  };
+  return kernel;
 }
 
 }  // namespace
@@ -113,38 +140,22 @@ std::string write_call(Unit& unit, const Site& site, const Operands& operands, c
 }
 
 Kernel portable_kernel(const Site& site, const Target& target) {
-  const bool by_rows = row_window(site.node.op) != nullptr;
-  const auto scaled = [](int64_t value, double factor) { return std::llround(static_cast<double>(value) * factor); };
-  Kernel kernel{.rows = by_rows ? 1 : 0, .lead = by_rows ? std::nullopt : std::optional<int64_t>(0)};
-  // A copy's loops promise the compiler that nothing overlaps.
-  if (std::holds_alternative<lir::Copy>(site.node.op)) kernel.lead.reset();
-  for (const lir::KernelCall& call : lir::portable_calls(site.program, site.node)) {
-    const Profile& profile = profile_of(call.kernel);
-    const int64_t per_output = profile.cycles_per_output + profile.cycles_per_term * terms_per_output(site);
-    kernel.cycles =
-        std::max<int64_t>(kernel.cycles, scaled(40 + per_output * site.output().count(), target.portable_cycles));
-    kernel.flash_bytes += scaled(profile.code_bytes, target.code_size);
-    kernel.stack_bytes = std::max(kernel.stack_bytes, profile.stack_bytes);
-    kernel.scratch_bytes = std::max(kernel.scratch_bytes, call.scratch_bytes);
-    kernel.can_fail = kernel.can_fail || call.can_fail;
-    for (const lir::KernelCall::Argument& argument : call.arguments) {
-      if (const auto* array = std::get_if<lir::KernelCall::Array>(&argument))
-        kernel.flash_bytes += std::ssize(array->data);
-      if (const auto* x = std::get_if<lir::KernelCall::Input>(&argument)) {
-        kernel.flash_bytes += std::ssize(site.program.tensors[x->tensor].data);
-      }
-    }
-  }
-  kernel.write = [=, code_size = target.code_size](Unit& unit, const Operands& operands) {
-    std::string statements;
-    for (lir::KernelCall& call : lir::portable_calls(site.program, site.node)) {
-      const int64_t code_bytes = scaled(profile_of(call.kernel).code_bytes, code_size);
-      if (by_rows) make_row_call(call);
-      statements += write_call(unit, site, operands, call, code_bytes);
-    }
-    return statements;
-  };
-  return kernel;
+  return kernel_of_calls(
+      site, [code_size = target.code_size, slowness = target.portable_cycles](lir::KernelCall& call) {
+        const Profile profile = portable_profile(call.kernel);
+        return Profile{std::llround(static_cast<double>(profile.code_bytes) * code_size), profile.stack_bytes,
+                       profile.cycles_per_output * slowness, profile.cycles_per_term * slowness};
+      });
+}
+
+Kernel variant_kernel(const Site& site, const std::string& name, const std::string& header, const Profile& profile,
+                      const std::function<void(lir::KernelCall&)>& adapt) {
+  return kernel_of_calls(site, [=](lir::KernelCall& call) {
+    call.kernel = name;
+    call.header = header;
+    if (adapt) adapt(call);
+    return profile;
+  });
 }
 
 }  // namespace itc::c

@@ -69,6 +69,18 @@ BOOST_AUTO_TEST_CASE(every_operator_is_exact) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(other_tuned_kernels_are_exact) {
+  for (const uint64_t seed : seeds(1)) {
+    for (const char* name :
+         {"add", "multiply", "rescale", "table", "pool", "reduce", "matmul", "softmax", "normalize"}) {
+      BOOST_TEST_CONTEXT(name << ", seed " << seed) {
+        check_c(lir::testing::random_nodes(seed, {name}, 16),
+                {.target = "cortex-m4", .ram_budget = 1 << 30, .flash_budget = 1 << 30});
+      }
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(every_compiler_and_level_gives_the_same_bits) {
   const lir::Program program =
       lir::testing::random_nodes(7, {"conv", "add", "pool", "matmul", "softmax", "normalize"}, 3);

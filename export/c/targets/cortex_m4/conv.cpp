@@ -4,7 +4,7 @@
 #include "export/c/targets/cortex_m4/kernels.hpp"
 #include "export/c/targets/cortex_m4/requantizer.hpp"
 #include "export/c/targets/cortex_m4/strip.hpp"
-#include "export/c/targets/cortex_m4/tile.hpp"
+#include "export/c/targets/cortex_m4/tile_loop.hpp"
 #include "export/c/text.hpp"
 #include "export/c/whole_numbers.hpp"
 #include "ir/lir/elements.hpp"
@@ -12,126 +12,8 @@
 namespace itc::c::m4 {
 namespace {
 
-using enum Reg;
-
 constexpr int64_t kDriverBytes = 440;
 constexpr int64_t kFlatDriverBytes = 200;
-constexpr int64_t kTailUnroll = 6;
-
-/// Writes `void tiles(const void *strip, const void *weights, void *y, int32_t count)`, which computes all channels of
-/// a group for `count` tiles' pixels.
-class TilesWriter {
- public:
-  TilesWriter(const Strip& strip, const LayerWeights& weights, const Tile& tile)
-      : layer_(strip.layer),
-        weights_(weights),
-        tile_(tile),
-        requantizer_(layer_.op.shift, layer_.y),
-        y_pixel_bytes_(strip.phases * layer_.op.out_channels * layer_.y_size) {
-    a_.store(R1, Sp, kFirstWeights);
-    a_.store(R2, Sp, kOutput);
-    a_.store(R3, Sp, kTilesLeft);
-    a_.set(R3, requantizer_.offset());
-    a_.store(R3, Sp, kOffset);
-    call_cycles_ = a_.cycles();
-    a_.loop(
-        1, [&] { write_pixels(); },
-        [&] {
-          a_.op("subs r3, r3, #1");
-          a_.store(R3, Sp, kTilesLeft);
-        });
-  }
-
-  [[nodiscard]] double cycles(int64_t calls, int64_t tiles) const {
-    return call_cycles_ * static_cast<double>(calls) + (a_.cycles() - call_cycles_ + 2) * static_cast<double>(tiles);
-  }
-  [[nodiscard]] const Assembler& assembler() const { return a_; }
-
- private:
-  enum Slot : uint8_t {
-    kFirstWeights = 0,
-    kOutput = 4,
-    kTilesLeft = 8,
-    kOffset = 12,
-    kLastOutput = 16,
-    kLastInput = 20
-  };
-
-  /// Takes the output pointer in r2, and leaves it there.
-  void write_pixels() {
-    const int64_t blocks = layer_.group_outputs / tile_.channels;
-    const int64_t block_bytes = tile_.channels * layer_.y_size;
-    if (blocks > 1) {
-      a_.add(R2, R2, blocks * block_bytes);
-      a_.store(R2, Sp, kLastOutput);
-      Reg y = R2;
-      Reg last = R2;
-      a_.loop(
-          static_cast<double>(blocks), [&] { std::tie(y, last) = write_block(tile_, true); },
-          [&] { a_.op("cmp {}, {}", y, last); });
-    } else if (blocks == 1) {
-      write_block(tile_, false);
-    }
-    if (const int64_t rest = layer_.group_outputs % tile_.channels; rest > 0) {
-      Tile tail = tile_;
-      tail.channels = static_cast<int>(rest);
-      if (blocks > 2) tail.unroll = std::min(tail.unroll, kTailUnroll);
-      write_block(tail, false);
-    }
-    a_.load(R2, Sp, kOutput);
-    a_.load(Tile::kWeights, Sp, kFirstWeights);
-    a_.load(R3, Sp, kTilesLeft);
-    a_.add(Tile::kInputs, Tile::kInputs, tile_.pixels * tile_.pixel_bytes);
-    a_.add(R2, R2, tile_.pixels * y_pixel_bytes_ - layer_.group_outputs * layer_.y_size);
-    a_.store(R2, Sp, kOutput);
-  }
-
-  /// Returns the registers that hold the next output and, in a loop, the end of the outputs.
-  std::pair<Reg, Reg> write_block(const Tile& tile, bool in_loop) {
-    int64_t offset = tile.write_sums(a_, true, kLastInput);
-    if (weights_.extra_steps() > 0) {
-      const double share = static_cast<double>(tile.channels) / static_cast<double>(layer_.op.out_channels);
-      offset = tile.write_extra_steps(a_, offset, share * static_cast<double>(weights_.extra_steps()));
-    }
-    tile.write_separation(a_);
-
-    std::vector<Reg> free = tile.spare_registers();
-    const Reg spare = free.back();
-    if (requantizer_.needs_spare()) free.pop_back();
-    LoadQueue loads(a_, free);
-    const LoadQueue::Id y = loads.queue(Sp, kOutput);
-    const LoadQueue::Id rounding = loads.queue(Sp, kOffset);
-    for (int c = 0; c < tile.channels; ++c) loads.queue(Tile::kWeights, offset + 4 * c);
-    const LoadQueue::Id last = in_loop ? loads.queue(Sp, kLastOutput) : y;
-    for (int c = 0; c < tile.channels; ++c) {
-      const LoadQueue::Id multiplier = rounding + 1 + c;
-      const Reg factor = loads.get(multiplier);
-      for (int p = 0; p < tile.pixels; ++p) {
-        const Reg sum = tile.sum(p, c);
-        const int scale_bits = weights_.multipliers_unscale() ? 0 : tile.format.scale_bits(c);
-        if (scale_bits > 0) a_.op("asr {0}, {0}, #{1}", sum, scale_bits);
-        requantizer_.write(a_, sum, factor, loads.get(rounding), spare);
-        a_.store(sum, loads.get(y), p * y_pixel_bytes_ + c * layer_.y_size, layer_.y_size);
-        loads.donate(sum);
-      }
-      loads.release(multiplier);
-    }
-    const Reg next = loads.get(y);
-    const Reg end = loads.get(last);
-    a_.add(Tile::kWeights, Tile::kWeights, offset + 4 * tile.channels);
-    a_.add(next, next, tile.channels * layer_.y_size);
-    a_.store(next, Sp, kOutput);
-    return {next, end};
-  }
-
-  const ConvLayer& layer_;
-  const LayerWeights& weights_;
-  Tile tile_;
-  Requantizer requantizer_;
-  int64_t y_pixel_bytes_;
-  Assembler a_{6};
-  double call_cycles_ = 0;
-};
 
 /// A layer with one tile. A pointwise layer may be `flat`: all its pixels as one row.
 struct Design {
@@ -141,10 +23,23 @@ struct Design {
   Tile tile;
   bool flat = false;
 
+  [[nodiscard]] TileLoop loop(const Tile& shape) const {
+    const double extra_steps =
+        static_cast<double>(weights->extra_steps()) / static_cast<double>(layer->op.out_channels);
+    return {shape,
+            {.requantizer = Requantizer(layer->op.shift, layer->y),
+             .channels = layer->group_outputs,
+             .size = layer->y_size,
+             .pixel_bytes = strip.phases * layer->op.out_channels * layer->y_size,
+             .multipliers_unscale = weights->multipliers_unscale(),
+             .extra_steps = extra_steps}};
+  }
+
   [[nodiscard]] Tile single() const {
     Tile one = tile;
     one.pixels = 1;
-    one.unroll = std::min(tile.unroll, strip.columns.output < 8 * tile.pixels ? 2 * kTailUnroll : kTailUnroll);
+    one.unroll = std::min(tile.unroll,
+                          strip.columns.output < 8 * tile.pixels ? 2 * TileLoop::kTailUnroll : TileLoop::kTailUnroll);
     return one;
   }
 
@@ -169,11 +64,6 @@ struct Design {
     std::vector<std::optional<int64_t>> order(2 * tile.steps);
     for (int64_t i = 0; i < std::ssize(order); ++i) order[i] = strip.weight_index(i);
     const std::vector<int32_t> words = weights->pack(tile.channels, order);
-    const auto define_tiles = [&](const Tile& shape) {
-      return TilesWriter(strip, *weights, shape)
-          .assembler()
-          .define(unit, "tiles", {"const void *", "const void *", "void *", "int32_t"});
-    };
     const std::vector<int64_t> pad(layer->op.pad_value.begin(), layer->op.pad_value.end());
     const lir::Window& w = strip.columns;
     const auto number = [](int64_t value) { return fmt::to_string(value); };
@@ -197,8 +87,8 @@ struct Design {
                        {"tile_pixels", number(tile.pixels)},
                        {"gather", strip.write_gather(1).define(
                                       unit, "gather", {"const void *const *", "int32_t", "void *", "int32_t"})},
-                       {"tiles", define_tiles(tile)},
-                       {"singles", single_pixels() > 0 ? define_tiles(single()) : "NULL"}}),
+                       {"tiles", loop(tile).define(unit)},
+                       {"singles", single_pixels() > 0 ? loop(single()).define(unit) : "NULL"}}),
         flat && layer->op.groups == 1 ? kFlatDriverBytes : kDriverBytes);
     return fmt::format("{}{}({}, {}, {}, {}, {});\n",
                        flat ? fmt::format("const void *x = {};\n", operands.input(0)) : "", name,
@@ -214,8 +104,8 @@ void offer_segments(const Design& design, std::vector<Kernel>& kernels) {
   const Strip& strip = design.strip;
   const Tile& tile = design.tile;
   const int64_t singles = design.single_pixels();
-  const TilesWriter tiles(strip, *design.weights, tile);
-  const TilesWriter tail(strip, *design.weights, design.single());
+  const TileLoop tiles = design.loop(tile);
+  const TileLoop tail = design.loop(design.single());
   const Assembler gather = strip.write_gather(1);
   const double column_cycles = strip.write_gather(2).cycles() - gather.cycles();
   const int64_t rows = layer.op.groups * (design.flat ? 1 : layer.op.batch * layer.op.rows.output);

@@ -18,4 +18,10 @@ void offer_conv(const SharedLayer& layer, std::vector<Kernel>& kernels);
 /// Depthwise convolution, a channel at a time over a few pixels.
 void offer_depthwise(const SharedLayer& layer, std::vector<Kernel>& kernels);
 
+/// A product of two matrices, on the tiles of a convolution.
+void offer_matmul(const Site& site, std::vector<Kernel>& kernels);
+
+/// The sum of two dense 8-bit tensors, a word of each at a time.
+void offer_add(const Site& site, std::vector<Kernel>& kernels);
+
 }  // namespace itc::c::m4

@@ -56,10 +56,15 @@ void Requantizer::write(Assembler& a, Reg sum, Reg multiplier, Reg offset, Reg s
     a.op("add {0}, {1}, {0}, lsl #{2}", sum, offset, 33 - shift_);
     a.op("add {0}, {0}, {1}, lsr #{2}", sum, spare, shift_ - 1);
   }
-  const Saturation saturation(y_);
-  a.op("{0}sat {1}, #{2}, {1}, asr #{3}", saturation.is_signed ? 's' : 'u', sum, saturation.bits, final_shift());
-  if (saturation.min != y_.min) limit(a, sum, "lt", y_.min, spare);
-  if (saturation.max != y_.max) limit(a, sum, "gt", y_.max, spare);
+  write_clamp(a, sum, final_shift(), y_, spare);
+}
+
+void write_clamp(Assembler& a, Reg value, int shift, const Quantizer& y, Reg spare) {
+  const Saturation saturation(y);
+  a.op("{0}sat {1}, #{2}, {1}{3}", saturation.is_signed ? 's' : 'u', value, saturation.bits,
+       shift > 0 ? fmt::format(", asr #{}", shift) : "");
+  if (saturation.min != y.min) limit(a, value, "lt", y.min, spare);
+  if (saturation.max != y.max) limit(a, value, "gt", y.max, spare);
 }
 
 }  // namespace itc::c::m4

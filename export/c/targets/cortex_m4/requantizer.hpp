@@ -29,4 +29,7 @@ class Requantizer {
   Quantizer y_;
 };
 
+/// Writes clamp(value >> shift), for a shift below 32. Outputs of up to 8 bits leave `spare` alone.
+void write_clamp(Assembler& a, Reg value, int shift, const Quantizer& y, Reg spare);
+
 }  // namespace itc::c::m4

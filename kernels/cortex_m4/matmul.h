@@ -1,0 +1,63 @@
+#ifndef ITC_M4_MATMUL_H
+#define ITC_M4_MATMUL_H
+
+/* Batched matrix product, around the generated tiles of a convolution: the columns of b are laid out as its weights,
+ * and the rows of a as its pixels. b less its zero point fits 16 bits, and all sums fit 32. */
+
+#include "kernels/cortex_m4/conv.h"
+#include "kernels/portable/matmul.h"
+
+#define ITC_M4_BLOCK_COLUMNS 4
+#define ITC_M4_STRIP_ROWS 8
+
+/* Copies a line of `depth` elements, less `zero`, as pairs that are `spacing` words apart. Returns their sum. */
+ITC_INLINE int32_t itc_m4_pack_line(itc_i32* to, int32_t spacing, const void* from, int32_t size, int32_t stride,
+                                    int32_t depth, int32_t zero) {
+  int32_t sum = 0;
+  for (int32_t pair = 0; pair < depth / 2; ++pair) {
+    const int32_t low = itc_load(from, size, 2 * pair * stride) - zero;
+    const int32_t high = itc_load(from, size, (2 * pair + 1) * stride) - zero;
+    ((itc_i16*)&to[pair * spacing])[0] = (int16_t)low;
+    ((itc_i16*)&to[pair * spacing])[1] = (int16_t)high;
+    sum += low + high;
+  }
+  if (depth % 2 == 0) return sum;
+  const int32_t last = itc_load(from, size, (depth - 1) * stride) - zero;
+  to[depth / 2 * spacing] = (uint16_t)last;
+  return sum + last;
+}
+
+/* The tiles compute `width` columns, two rows at a time or one. The last band of columns may overlap the one before. */
+ITC_INLINE void itc_m4_matmul(const itc_matmul_params* p, const int32_t* axes, const void* a, const void* b, void* y,
+                              void* scratch, int32_t width, itc_m4_tiles* tiles, itc_m4_tiles* singles) {
+  const int32_t rows = p->walk.rows, columns = p->walk.columns, steps = (p->depth + 1) / 2;
+  itc_i32 *weights = (itc_i32*)scratch, *strip = weights + width * (steps + 2);
+  for (int32_t plane = 0; plane < p->walk.planes; ++plane) {
+    const void* left = itc_at(a, p->a.size, itc_plane_start(&p->walk, axes, 0, &p->a, plane));
+    const void* right = itc_at(b, p->b.size, itc_plane_start(&p->walk, axes, 1, &p->b, plane));
+    for (int32_t next = 0; next < columns; next += width) {
+      const int32_t band = itc_min(next, columns - width);
+      for (int32_t j = 0; j < width; ++j) {
+        const int32_t block = j & -ITC_M4_BLOCK_COLUMNS, count = itc_min(ITC_M4_BLOCK_COLUMNS, width - block);
+        itc_i32* bias = weights + block * (steps + 2) + (j - block);
+        const void* column = itc_at(right, p->b.size, (band + j) * p->b.column_stride);
+        *bias = -p->a.zero_point *
+                itc_m4_pack_line(bias + count, count, column, p->b.size, p->b.row_stride, p->depth, p->b.zero_point);
+        bias[(steps + 1) * count] = p->multiplier;
+      }
+      for (int32_t top = 0; top < rows; top += ITC_M4_STRIP_ROWS) {
+        const int32_t count = itc_min(ITC_M4_STRIP_ROWS, rows - top), paired = count & -2;
+        for (int32_t i = 0; i < count; ++i) {
+          const void* row = itc_at(left, p->a.size, (top + i) * p->a.row_stride);
+          itc_m4_pack_line(strip + i * steps, 1, row, p->a.size, p->a.column_stride, p->depth, 0);
+        }
+        void* out = itc_at_mutable(y, p->y.size, (plane * rows + top) * columns + band);
+        if (paired > 0) tiles(strip, weights, out, paired / 2);
+        if (singles && paired < count)
+          singles(strip + paired * steps, weights, itc_at_mutable(out, p->y.size, paired * columns), 1);
+      }
+    }
+  }
+}
+
+#endif

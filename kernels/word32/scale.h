@@ -1,0 +1,35 @@
+#ifndef ITC_WORD32_SCALE_H
+#define ITC_WORD32_SCALE_H
+
+/* The arithmetic of kernels/portable/scalar.h for cores with 32-bit registers and outputs of up to 16 bits. The
+ * branches are on parameters, which are constants wherever these kernels are used. */
+
+#include "kernels/portable/scalar.h"
+
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__OPTIMIZE_SIZE__) && __GNUC__ >= 8
+#define ITC_UNROLL_4 _Pragma("GCC unroll 4")
+#else
+#define ITC_UNROLL_4
+#endif
+
+ITC_INLINE int32_t itc_limit(int32_t value, const itc_output* y) { return itc_min(itc_max(value, y->min), y->max); }
+
+/* clamp(value >> shift) */
+ITC_INLINE int32_t itc_shift_and_limit(int64_t value, int32_t shift, const itc_output* y) {
+  const int32_t high = (int32_t)(value >> 32);
+  if (shift >= 32) return itc_limit(high >> (shift - 32), y);
+  if (shift < 4) return itc_clamp(value >> shift, y->min, y->max);
+  /* With the high word limited, the result fits a word and still saturates any output. */
+  const int32_t reach = 1 << (shift - 2);
+  const int32_t top = itc_min(itc_max(high, -reach), reach - 1);
+  return itc_limit((int32_t)((uint32_t)top << (32 - shift) | (uint32_t)value >> shift), y);
+}
+
+ITC_INLINE int32_t itc_requantize_word(int32_t value, int32_t multiplier, int32_t shift, const itc_output* y) {
+  const int64_t product = (int64_t)value * multiplier;
+  const int32_t offset = 2 * y->zero_point + 1;
+  if (shift >= 33) return itc_limit((((int32_t)(product >> 32) >> (shift - 33)) + offset) >> 1, y);
+  return itc_shift_and_limit(product + (offset * ((int64_t)1 << shift) >> 1), shift, y);
+}
+
+#endif
