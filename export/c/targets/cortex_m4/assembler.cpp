@@ -73,6 +73,18 @@ void Assembler::set(Reg to, int64_t value) {
   if (word >> 16 != 0) op("movt {}, #{}", to, word >> 16);
 }
 
+void Assembler::add_in_frame(int64_t frame_offset, int64_t value, Reg spare) {
+  load(spare, Reg::Sp, frame_offset);
+  add(spare, spare, value);
+  store(spare, Reg::Sp, frame_offset);
+}
+
+void Assembler::count_down(int64_t frame_offset, Reg spare) {
+  load(spare, Reg::Sp, frame_offset);
+  op("subs {0}, {0}, #1", spare);
+  store(spare, Reg::Sp, frame_offset);
+}
+
 void Assembler::loop(double times, const std::function<void()>& body, const std::function<void()>& test) {
   const int label = ++labels_;
   const double outer = std::exchange(repeats_, repeats_ * times);
@@ -89,11 +101,7 @@ void Assembler::counted_loop(int64_t times, int64_t frame_offset, Reg spare, con
   if (times <= 1) return;
   set(spare, times);
   store(spare, Reg::Sp, frame_offset);
-  loop(static_cast<double>(times), body, [&] {
-    load(spare, Reg::Sp, frame_offset);
-    op("subs {0}, {0}, #1", spare);
-    store(spare, Reg::Sp, frame_offset);
-  });
+  loop(static_cast<double>(times), body, [&] { count_down(frame_offset, spare); });
 }
 
 void Assembler::while_not_zero(double times, Reg flag, const std::function<void()>& fetch,

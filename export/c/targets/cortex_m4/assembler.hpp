@@ -41,6 +41,10 @@ class Assembler {
   void add(Reg to, Reg from, int64_t value);
   void set(Reg to, int64_t value);
 
+  void add_in_frame(int64_t frame_offset, int64_t value, Reg spare);
+  /// Takes 1 from a word of the frame, and sets the flags.
+  void count_down(int64_t frame_offset, Reg spare);
+
   /// Repeats the body while the flags that `test` leaves say "not equal". `times` is what that comes to.
   void loop(double times, const std::function<void()>& body, const std::function<void()>& test);
   /// Repeats the body, with a counter in a word of the frame.

@@ -5,15 +5,10 @@
 #include "export/c/targets/cortex_m4/requantizer.hpp"
 #include "export/c/targets/cortex_m4/strip.hpp"
 #include "export/c/targets/cortex_m4/tile_loop.hpp"
-#include "export/c/text.hpp"
 #include "export/c/whole_numbers.hpp"
-#include "ir/lir/elements.hpp"
 
 namespace itc::c::m4 {
 namespace {
-
-constexpr int64_t kDriverBytes = 440;
-constexpr int64_t kFlatDriverBytes = 200;
 
 /// A layer with one tile. A pointwise layer may be `flat`: all its pixels as one row.
 struct Design {
@@ -54,47 +49,14 @@ struct Design {
     return count;
   }
 
-  [[nodiscard]] int64_t padded_columns() const {
-    const lir::Window& w = strip.columns;
-    const int64_t after = (w.output - 1) * w.stride - w.pad_before + (w.kernel - 1) * w.dilation + 1 - w.input;
-    return std::max<int64_t>(w.pad_before, 0) + std::max<int64_t>(after, 0);
-  }
-
-  [[nodiscard]] std::string write(Unit& unit, const Operands& operands, int64_t segment) const {
+  [[nodiscard]] std::string write(Unit& unit, const Operands& operands, const StripDriver& driver) const {
     std::vector<std::optional<int64_t>> order(2 * tile.steps);
     for (int64_t i = 0; i < std::ssize(order); ++i) order[i] = strip.weight_index(i);
     const std::vector<int32_t> words = weights->pack(tile.channels, order);
-    const std::vector<int64_t> pad(layer->op.pad_value.begin(), layer->op.pad_value.end());
-    const lir::Window& w = strip.columns;
-    const auto number = [](int64_t value) { return fmt::to_string(value); };
-    unit.include("kernels/cortex_m4/conv.h");
-    const std::string name = unit.define(
-        "conv",
-        fill_template("cortex_m4_conv",
-                      {{"columns", fmt::format("{}, {}, {}, {}, {}, {}", w.input, w.output, w.kernel, w.stride,
-                                               w.dilation, w.pad_before)},
-                       {"kernel_rows", number(layer->op.rows.kernel)},
-                       {"is_padded", number(padded_columns() > 0 ? 1 : 0)},
-                       {"groups", number(layer->op.groups)},
-                       {"x_group_bytes", number(layer->group_inputs * layer->x_size)},
-                       {"y_group_bytes", number(layer->group_outputs * layer->y_size)},
-                       {"w_group_bytes", number(layer->op.groups > 1 ? 4 * std::ssize(words) / layer->op.groups : 0)},
-                       {"column_step", number(strip.column_step)},
-                       {"phases", number(strip.phases)},
-                       {"stride", number(strip.stride)},
-                       {"column_bytes", number(2 * strip.column_elements)},
-                       {"segment", number(segment)},
-                       {"tile_pixels", number(tile.pixels)},
-                       {"gather", strip.write_gather(1).define(
-                                      unit, "gather", {"const void *const *", "int32_t", "void *", "int32_t"})},
-                       {"tiles", loop(tile).define(unit)},
-                       {"singles", single_pixels() > 0 ? loop(single()).define(unit) : "NULL"}}),
-        flat && layer->op.groups == 1 ? kFlatDriverBytes : kDriverBytes);
-    return fmt::format("{}{}({}, {}, {}, {}, {});\n",
-                       flat ? fmt::format("const void *x = {};\n", operands.input(0)) : "", name,
-                       flat ? "&x" : operands.input(0), unit.constant(words),
-                       padded_columns() > 0 ? unit.constant(lir::encode(pad, layer->x_size)) : "NULL",
-                       operands.outputs[0], operands.scratch);
+    const std::string tiles = loop(tile).define(unit);
+    const std::string singles = single_pixels() > 0 ? loop(single()).define(unit) : "NULL";
+    return (flat ? fmt::format("const void *x = {};\n", operands.input(0)) : "") +
+           driver.write(unit, operands, flat ? "&x" : operands.input(0), words, tiles, singles);
   }
 };
 
@@ -107,29 +69,25 @@ void offer_segments(const Design& design, std::vector<Kernel>& kernels) {
   const TileLoop tiles = design.loop(tile);
   const TileLoop tail = design.loop(design.single());
   const Assembler gather = strip.write_gather(1);
-  const double column_cycles = strip.write_gather(2).cycles() - gather.cycles();
   const int64_t rows = layer.op.groups * (design.flat ? 1 : layer.op.batch * layer.op.rows.output);
   const int64_t block_words = tile.format.words(tile.channels, tile.steps) + 2 * tile.channels;
 
   const int64_t longest = design.phase_pixels(0);
   for (const int64_t tile_count : {1, 4, 12, 32}) {
     const int64_t segment = std::min(tile_count * tile.pixels, longest);
-    const int64_t calls = strip.phases * divide_up(longest, segment);
-    const int64_t columns = strip.columns.output * strip.stride + calls * (strip.columns.kernel - strip.stride);
-    const double cycles =
-        static_cast<double>(calls + design.padded_columns()) * (gather.cycles() - column_cycles + 30) +
-        static_cast<double>(columns) * column_cycles +
-        tiles.cycles(calls, (strip.columns.output - singles) / tile.pixels) +
-        tail.cycles(singles > 0 ? strip.phases : 0, singles) + 30;
+    const StripDriver driver{strip, segment, tile.pixels};
+    const int64_t calls = driver.strips();
+    const double cycles = driver.cycles() + tiles.cycles(calls, (strip.columns.output - singles) / tile.pixels) +
+                          tail.cycles(singles > 0 ? strip.phases : 0, singles);
     Kernel kernel{.rows = design.flat ? 0 : 1,
                   .reads_pad_rows = true,
                   .cycles = std::llround(cycles * static_cast<double>(rows)),
-                  .flash_bytes = 4 * block_words * layer.op.out_channels / tile.channels + kDriverBytes +
+                  .flash_bytes = 4 * block_words * layer.op.out_channels / tile.channels + StripDriver::kCodeBytes +
                                  gather.bytes() + tiles.assembler().bytes() +
                                  (singles > 0 ? tail.assembler().bytes() : 0),
                   .scratch_bytes = strip.bytes(segment),
-                  .stack_bytes = tiles.assembler().stack_bytes() + 112 + 4 * layer.op.rows.kernel,
-                  .write = [=](Unit& unit, const Operands& operands) { return design.write(unit, operands, segment); }};
+                  .stack_bytes = tiles.assembler().stack_bytes() + driver.stack_bytes(),
+                  .write = [=](Unit& unit, const Operands& operands) { return design.write(unit, operands, driver); }};
     if (design.flat && layer.op.groups == 1) {
       // A segment's inputs are all in the strip before its outputs are written.
       const int64_t growth = layer.op.out_channels * layer.y_size - layer.op.in_channels * layer.x_size;

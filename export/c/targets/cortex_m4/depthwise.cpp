@@ -232,16 +232,15 @@ Assembler write_row(const Record& record, int tile_pixels) {
            record.column(pixel + tile_pixels - 1, record.columns.kernel - 1) < record.columns.input;
   };
   Assembler a(kRows / 4 + rows);
-  const auto advance = [&](Reg base, int64_t from, int64_t to, int64_t bytes) {
-    a.load(R3, base, from);
-    a.add(R3, R3, bytes);
-    a.store(R3, Sp, to);
-  };
   a.store(R1, Sp, kFirstRecord);
   a.store(R2, Sp, kOutput);
   a.set(R3, Requantizer(layer.op.shift, layer.y).offset());
   a.store(R3, Sp, kOffset);
-  for (int64_t r = 0; r < rows; ++r) advance(R0, 4 * r, kRows + 4 * r, origin(0) * x_pixel_bytes);
+  for (int64_t r = 0; r < rows; ++r) {
+    a.load(R3, R0, 4 * r);
+    a.add(R3, R3, origin(0) * x_pixel_bytes);
+    a.store(R3, Sp, kRows + 4 * r);
+  }
 
   for (int64_t first = 0; first < width;) {
     const int pixels = static_cast<int>(std::min<int64_t>(tile_pixels, width - first));
@@ -261,9 +260,9 @@ Assembler write_row(const Record& record, int tile_pixels) {
       a.set(kChannel, 0);
       a.loop(static_cast<double>(layer.op.groups), write_channel, test_channel);
       if (first + pixels == width) return;
-      advance(Sp, kOutput, kOutput, pixels * layer.op.groups * layer.y_size);
+      a.add_in_frame(kOutput, pixels * layer.op.groups * layer.y_size, R3);
       for (int64_t r = 0; r < rows; ++r) {
-        advance(Sp, kRows + 4 * r, kRows + 4 * r, (origin(first + pixels) - origin(first)) * x_pixel_bytes);
+        a.add_in_frame(kRows + 4 * r, (origin(first + pixels) - origin(first)) * x_pixel_bytes, R3);
       }
     });
     first += tiles * pixels;

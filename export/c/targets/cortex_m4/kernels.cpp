@@ -28,6 +28,7 @@ std::vector<Kernel> kernels(const Site& site) {
     const auto layer = std::make_shared<const ConvLayer>(site);
     if (layer->is_depthwise()) offer_depthwise(layer, offers);
     if (offers.empty()) offer_conv(layer, offers);
+    offer_winograd(layer, offers);
   }
   offer_matmul(site, offers);
   offer_add(site, offers);
