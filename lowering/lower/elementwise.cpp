@@ -145,8 +145,8 @@ void lower_op(Builder& builder, const hir::Affine& op) {
   const double ratio = static_cast<double>(builder.quantizer(x).scale) / y.scale;
   const std::vector<double> scales = to_vector<double>(op.scale.nan_to_num());
   const std::vector<double> shifts = to_vector<double>(op.shift.nan_to_num());
-  std::vector<Line> lines;
-  for (size_t i = 0; i < scales.size(); ++i) lines.push_back({scales[i] * ratio, shifts[i] / y.scale});
+  std::vector<Line> lines(scales.size());
+  for (size_t i = 0; i < scales.size(); ++i) lines[i] = {scales[i] * ratio, shifts[i] / y.scale};
   if (lines.size() == 1) {
     const Operand whole = builder.packed(x);
     builder.define(builder.rescaled(whole, {.inner = element_count(whole.layout.stored_shape())}, lines, y));

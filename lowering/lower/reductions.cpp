@@ -149,8 +149,7 @@ void lower_op(Builder& builder, const hir::Softmax& op) {
   // The exponentials' rounding errors add up along a row, so long rows and wide outputs get more bits.
   const Quantizer from = builder.quantizer(x);
   const Quantizer y = builder.target();
-  const int exp_bits =
-      std::min(y.bits <= 8 && length <= 1024 ? 15 : 22, 31 - static_cast<int>(std::bit_width<uint64_t>(length)));
+  const int exp_bits = std::min(y.bits <= 8 && length <= 1024 ? 15 : 22, 31 - std::bit_width<uint64_t>(length));
   const double steps = std::min(1.0 / y.scale, 0x1p40);
   lir::Softmax softmax{.shape = {element_count(shape) / length, length},
                        .exp_bits = exp_bits,

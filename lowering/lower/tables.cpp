@@ -62,11 +62,12 @@ FittedTable sampled(const Curve& curve, const lir::Table& op) {
 /// Interpolation may add this many steps to the error of rounding.
 bool follows(const FittedTable& table, const Curve& curve, double tolerance) {
   const int bits = table.op.step_bits;
-  for (int64_t d = 0; d <= table.op.last - table.op.first; ++d) {
+  for (int32_t x = curve.first; x <= curve.last(); ++x) {
+    const int64_t d = std::clamp(x, table.op.first, table.op.last) - table.op.first;
     const int64_t left = table.entries[d >> bits];
     const int64_t rise = table.entries[(d >> bits) + 1] - left;
     const int64_t value = left + ((rise * (d & ((1 << bits) - 1)) + (1 << (bits - 1))) >> bits);
-    if (std::abs(static_cast<double>(value) - curve.at(table.op.first + d)) > 0.5 + tolerance) return false;
+    if (std::abs(static_cast<double>(value) - curve.at(x)) > 0.5 + tolerance) return false;
   }
   return true;
 }

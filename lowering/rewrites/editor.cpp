@@ -28,7 +28,8 @@ void Editor::finish() {
 
 int Editor::sweep(Rule rule) {
   int fired = 0;
-  for (size_t position = 0, end = nodes_.size(); position < end; ++position) {
+  const size_t count = nodes_.size();  // New nodes wait for the next sweep.
+  for (size_t position = 0; position < count; ++position) {
     Node& node = nodes_[position];
     if (!is_alive(node) || node.clamp != hir::Clamp{}) continue;
     layer_ = node.layer;

@@ -144,7 +144,8 @@ class Splitter {
     const bool keeps_ones = ends[1].item<double>() > ends[0].item<double>();
     const auto fill = ends[keeps_ones ? 0 : 1].item<double>();
     const auto kept = ends[keeps_ones ? 1 : 0].item<double>();
-    if (!(fill <= -kHuge && std::abs(kept) < kAddedGap)) return std::nullopt;
+    const bool is_mask = fill <= -kHuge && std::abs(kept) < kAddedGap;
+    if (!is_mask) return std::nullopt;
     if (const Node* cast = editor_.written_by<hir::Cast>(source)) source = cast->inputs[0];
     const at::ScalarType type = editor_[source].type;
     if (type != at::kBool)
@@ -207,8 +208,8 @@ class Splitter {
   std::optional<Masked> split_moved(const Node& node, bool is_added, int depth) {
     const size_t moved = node.as<hir::Concat>() != nullptr ? node.inputs.size() : 1;
     const auto* pad = node.as<hir::Pad>();
-    std::vector<Masked> parts;
-    for (size_t i = 0; i < moved; ++i) parts.push_back(split(node.inputs[i], is_added, depth));
+    std::vector<Masked> parts(moved);
+    for (size_t i = 0; i < moved; ++i) parts[i] = split(node.inputs[i], is_added, depth);
     const auto has = [&](auto member) {
       return std::ranges::any_of(parts, [&](const Masked& part) { return (part.*member).has_value(); });
     };

@@ -42,8 +42,6 @@ struct PrunableModel : Model {
   ValueId image = normal({1, 3, 6, 6});
 };
 
-}  // namespace
-
 BOOST_FIXTURE_TEST_SUITE(constant_channels, PrunableModel)
 
 BOOST_AUTO_TEST_CASE(constants_pass_through_channelwise_operators_into_the_next_bias) {
@@ -93,4 +91,5 @@ BOOST_AUTO_TEST_CASE(outputs_and_other_readers_keep_their_channels) {
 
 BOOST_AUTO_TEST_SUITE_END()
 
+}  // namespace
 }  // namespace itc::test

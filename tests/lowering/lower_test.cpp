@@ -4,12 +4,9 @@
 
 #include <bit>
 #include <boost/test/unit_test.hpp>
-#include <map>
 
 #include "ir/error.hpp"
-#include "ir/lir/elements.hpp"
-#include "ir/lir/interpreter.hpp"
-#include "tests/lowering/model.hpp"
+#include "tests/lowering/check.hpp"
 
 namespace itc::test {
 namespace {
@@ -17,69 +14,6 @@ namespace {
 using PoolKind = hir::Pool::Kind;
 using ReduceKind = hir::Reduce::Kind;
 using Relation = hir::Compare::Relation;
-
-at::Tensor reals_of(std::span<const std::byte> data, const lir::Tensor& tensor) {
-  const at::Tensor integers = at::tensor(lir::decode(data, lir::element_size(tensor)));
-  return (integers - tensor.quantizer.zero_point).to(at::kDouble) * tensor.quantizer.scale;
-}
-
-/// How far the node's result may be from the exact one for its own inputs.
-double bound_for(const hir::Graph& graph, const hir::Node& node, const Quantizer& y) {
-  const double x = graph[node.inputs[0]].quantizer->scale;
-  const double range = static_cast<double>(y.scale) * (y.max - y.min);
-  const double rounding = 0.6 * y.scale;
-  if (node.as<hir::Recurrent>() != nullptr) return rounding + 4e-3;
-  if (const auto weights = hir::weights_of(node.op); !weights.empty()) {
-    // The bias is rounded too, and a sum of 48 bits leaves its multiplier only 14.
-    const bool is_long = weights[0]->grid->bits > 8 && weights[0]->values.size(1) > 65536;
-    return rounding + 0.5 * x * std::ranges::max(weights[0]->grid->scales) + (is_long ? range / 16384 : 0);
-  }
-  if (node.as<hir::Unary>() != nullptr) return y.bits <= 8 ? 0.76 * y.scale : 1.55 * y.scale;
-  if (node.as<hir::Softmax>() != nullptr) return rounding + 2e-4 * range;
-  if (node.as<hir::Normalize>() != nullptr || node.as<hir::Resample>() != nullptr) return rounding + 4e-4 * range;
-  return rounding;
-}
-
-/// Runs the program, and checks each value against what the float interpreter makes of the program's own operands.
-void check_lowering(const Model& model, const hir::Graph& graph, const lowering::LoweringOptions& options = {}) {
-  const auto [program, placements] = lowering::lower(graph, options);
-  const lir::Interpreter interpreter(program);
-  const hir::Edges edges(graph);
-  for (int64_t sample = 0; sample < Model::kSamples; ++sample) {
-    std::map<lir::TensorId, at::Tensor> stored;
-    const auto results = interpreter.run(model.stored_sample(program, sample), [&](lir::TensorId id, auto data) {
-      stored[id] = reals_of(data, program.tensors[id]);
-    });
-    hir::Tensors inputs;
-    for (const at::Tensor& values : model.samples) inputs.push_back(values.slice(0, sample, sample + 1));
-    const hir::Tensors outputs = hir::run(graph, inputs, [&](ValueId id, const at::Tensor& exact) {
-      const Quantizer& y = *graph[id].quantizer;
-      const bool is_float = exact.is_floating_point();
-      const auto place = placements.find(id);
-      if (place == placements.end() || !stored.contains(place->second.tensor)) {
-        const bool is_compared = graph[id].is_constant() && !edges.readers[id].empty() &&
-                                 graph.nodes[edges.readers[id][0]].as<hir::Compare>() != nullptr;
-        return is_float && !is_compared ? hir::fake_quantize(exact, y) : exact;
-      }
-      const auto& [tensor, view] = place->second;
-      const at::Tensor found = stored[tensor].as_strided(graph[id].shape, view.strides, view.offset).unsqueeze(0);
-      const at::Tensor expected = is_float ? exact.clamp(y.dequantize(y.min), y.dequantize(y.max)) : exact;
-      const hir::Node* node = edges.writer[id] ? &graph.nodes[*edges.writer[id]] : nullptr;
-      const double bound = !is_float ? 0 : node != nullptr ? bound_for(graph, *node, y) : 0.51 * y.scale;
-      const auto error = (found - expected.to(at::kDouble)).abs().nan_to_num(0).max().item<double>();
-      BOOST_TEST(error <= bound, (node != nullptr ? hir::name_of(node->op) : "input")
-                                     << " " << id << " is off by " << error / y.scale << " steps");
-      return found.to(exact.dtype());
-    });
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const lir::Tensor& tensor = program.tensors[program.outputs[i].tensor];
-      const at::Tensor error = reals_of(results[i].data, tensor) - outputs[i].flatten().to(at::kDouble);
-      const bool is_checked = placements.contains(graph.outputs[i].value);
-      BOOST_TEST(error.abs().max().item<double>() <= tensor.quantizer.scale * (is_checked ? 0.01 : 2.01),
-                 "output " << i);
-    }
-  }
-}
 
 void check_all_precisions(const Model& model) {
   const std::vector<Precision> precisions{{},
@@ -99,8 +33,6 @@ std::string lowered_operators(const Model& model, const lowering::LoweringOption
   check_all_precisions(model);
   return operators_of(lowering::lower(model.quantized(), options).program);
 }
-
-}  // namespace
 
 BOOST_FIXTURE_TEST_SUITE(lowered, Model)
 
@@ -318,4 +250,5 @@ BOOST_AUTO_TEST_CASE(a_table_of_all_integers_is_refused) {
 
 BOOST_AUTO_TEST_SUITE_END()
 
+}  // namespace
 }  // namespace itc::test

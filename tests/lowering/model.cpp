@@ -122,6 +122,11 @@ hir::Graph Model::quantized(const Precision& precision) const {
     }
     return values;
   });
+  for (hir::Node& node : result.nodes) {
+    if (auto* conv = node.as<hir::Conv>(); conv != nullptr && conv->pad_value.defined()) {
+      conv->pad_value = hir::fake_quantize(conv->pad_value, *result[node.inputs[0]].quantizer);
+    }
+  }
   return result;
 }
 

@@ -8,7 +8,7 @@
 #include <numbers>
 
 #include "ir/error.hpp"
-#include "tests/lowering/model.hpp"
+#include "tests/lowering/check.hpp"
 
 namespace itc::test {
 namespace {
@@ -23,21 +23,10 @@ constexpr double kLowest = std::numeric_limits<float>::lowest();
 struct Rewritable : Model {
   /// Rewrites the model up to this output, checks that its results stay, and returns its operators.
   std::string rewritten(ValueId value, const lowering::RewriteNames& switched_off = {}) {
-    hir::Graph before = graph;
-    before.outputs.push_back({value});
-    before.tidy();
-    const hir::Tensors expected = hir::run(before, samples);
-    result = before;
-    counts = lowering::apply_rewrites(result, switched_off);
-    // The second run of the original shows that no shared tensor was written to.
-    for (const hir::Tensors& found : {hir::run(result, samples), hir::run(before, samples)}) {
-      for (size_t i = 0; i < found.size(); ++i) {
-        BOOST_TEST((found[i].sizes() == expected[i].sizes() && at::allclose(found[i], expected[i], 1e-3, 2e-4)),
-                   "results differ after " << operators_of(result));
-      }
-    }
-    hir::Graph again = result;
-    BOOST_TEST(lowering::apply_rewrites(again, switched_off).empty());
+    result = graph;
+    result.outputs.push_back({value});
+    result.tidy();
+    counts = check_rewrites(result, samples, switched_off);
     return operators_of(result);
   }
 
@@ -66,8 +55,6 @@ struct Rewritable : Model {
   hir::Graph result;
   lowering::RewriteCounts counts;
 };
-
-}  // namespace
 
 BOOST_FIXTURE_TEST_SUITE(rewrites, Rewritable)
 
@@ -301,4 +288,5 @@ BOOST_AUTO_TEST_CASE(matrix_products) {
 
 BOOST_AUTO_TEST_SUITE_END()
 
+}  // namespace
 }  // namespace itc::test

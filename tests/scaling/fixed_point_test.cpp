@@ -25,8 +25,6 @@ struct Random {
   std::mt19937 engine{1};
 };
 
-}  // namespace
-
 BOOST_FIXTURE_TEST_SUITE(fixed_point, Random)
 
 BOOST_AUTO_TEST_CASE(factors_for_8_bits_have_15_significant_bits_and_a_long_shift) {
@@ -76,4 +74,5 @@ BOOST_AUTO_TEST_CASE(sums_of_8_bits_fit_16_bit_multipliers_and_32_bits) {
 
 BOOST_AUTO_TEST_SUITE_END()
 
+}  // namespace
 }  // namespace itc
