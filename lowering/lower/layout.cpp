@@ -202,6 +202,26 @@ std::optional<Layout> sliced(Layout layout, int64_t axis, int64_t start, int64_t
   return layout;
 }
 
+std::optional<Layout> joined(const std::vector<Layout>& parts, int64_t axis) {
+  Layout result = parts[0];
+  if (std::ranges::count(parts, result.axes, &Layout::axes) < std::ssize(parts)) return std::nullopt;
+  Runs runs = result.axes[axis];
+  // Each round finds the innermost run among the blocks of parts that are joined so far.
+  for (int64_t block = 1, count = std::ssize(parts); block < count; block *= runs[0].size) {
+    Run run{1, parts[block].offset - result.offset};
+    while (block * run.size < count && parts[block * run.size].offset == result.offset + run.size * run.stride)
+      ++run.size;
+    if (run.stride < 0 || count % (block * run.size) != 0) return std::nullopt;
+    for (int64_t i = 0; i < count; i += block) {
+      const int64_t step = i / block % run.size;
+      if (parts[i].offset != parts[i - step * block].offset + step * run.stride) return std::nullopt;
+    }
+    runs.insert(runs.begin(), run);
+  }
+  result.axes[axis] = merged(runs);
+  return result;
+}
+
 Packing packing_of(const Layout& layout) {
   Packing packing{.layout = {.axes = layout.axes}};
   std::vector<Run*> stored;

@@ -58,6 +58,9 @@ struct Layout {
 [[nodiscard]] std::optional<Layout> reshaped(const Layout& layout, const Shape& shape);
 [[nodiscard]] std::optional<Layout> sliced(Layout layout, int64_t axis, int64_t start, int64_t count, int64_t step);
 
+/// Equal views that lie at regular distances in one tensor, as one view that joins them along an axis.
+[[nodiscard]] std::optional<Layout> joined(const std::vector<Layout>& parts, int64_t axis);
+
 /// How to copy each distinct element once, in the order of memory, and where the elements then are.
 struct Packing {
   Runs walk;

@@ -101,6 +101,11 @@ void lower_op(Builder& builder, const hir::Concat& op) {
   for (size_t i = 0; i < builder.input_count(); ++i) {
     if (element_count(builder.input_value(i).shape) > 0) parts.push_back(builder.input(i));
   }
+  if (std::ranges::count(parts, parts[0].tensor, &Operand::tensor) == std::ssize(parts)) {
+    std::vector<Layout> layouts;
+    std::ranges::transform(parts, std::back_inserter(layouts), &Operand::layout);
+    if (const std::optional<Layout> view = joined(layouts, op.axis)) return builder.define({parts[0].tensor, *view});
+  }
   const Shape order = cheapest_order(builder, parts);
   std::vector<lir::TensorId> inputs;
   double low = 0;

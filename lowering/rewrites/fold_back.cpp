@@ -107,6 +107,25 @@ bool absorb_in_parts(Editor& editor, const Path& path, Node& node, const Gain& g
   return true;
 }
 
+/// Both terms take the scale, and either the shift.
+bool absorb_in_terms(Editor& editor, Node& node, const Gain& gain, Plan& plan) {
+  const auto can_hold_gain = [&](ValueId id) { return at::is_expandable_to(gain.scale.sizes(), editor[id].shape); };
+  if (!std::ranges::all_of(node.inputs, can_hold_gain)) return false;
+  const size_t shifted = editor[node.inputs[1]].is_constant() && is_binary(&node, hir::Function::Add) ? 1 : 0;
+  return absorb(editor, node, shifted, gain, false, plan) &&
+         (is_all(gain.scale, 1) || absorb(editor, node, 1 - shifted, {gain.scale, gain.shift * 0}, false, plan));
+}
+
+/// The rows of an embedding take a gain that is the same for all positions.
+bool absorb_in_rows(Editor& editor, const Path& path, Node& node, const Gain& gain, Plan& plan) {
+  const hir::Gather& op = *node.as<hir::Gather>();
+  const hir::Value& table = editor[node.inputs[0]];
+  if (op.elementwise || !table.is_constant()) return false;
+  const Shape row(table.shape.begin() + op.axis + 1, table.shape.end());
+  const std::optional<Gain> own = gain_per_channel(editor, path, row, gain);
+  return own && absorb(editor, node, 0, {own->scale.view(row), own->shift.view(row)}, false, plan);
+}
+
 /// Plans for the nodes before an input to apply the gain, if they can do so for nothing.
 bool absorb(Editor& editor, Node& reader, size_t index, const Gain& gain, bool may_split, Plan& plan) {
   const ValueId value = reader.inputs[index];
@@ -123,6 +142,10 @@ bool absorb(Editor& editor, Node& reader, size_t index, const Gain& gain, bool m
   if (auto* normalize = source->as<hir::Normalize>()) return absorb_in_normalize(editor, path, *normalize, gain, plan);
   if (is_any_of<hir::Conv, hir::Linear>(*source)) return absorb_in_weights(editor, path, *source, gain, plan);
   if (source->as<hir::Concat>() != nullptr) return absorb_in_parts(editor, path, *source, gain, plan);
+  if (source->as<hir::Gather>() != nullptr) return absorb_in_rows(editor, path, *source, gain, plan);
+  if (is_binary(source, hir::Function::Add) || is_binary(source, hir::Function::Sub)) {
+    return path.nodes.empty() && absorb_in_terms(editor, *source, gain, plan);
+  }
 
   const bool is_product = source->as<hir::MatMul>() != nullptr || is_binary(source, hir::Function::Mul);
   if (!is_product || path.is_split || gain.scale.numel() > 1 || !is_all(gain.shift, 0)) return false;

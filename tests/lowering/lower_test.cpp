@@ -82,6 +82,19 @@ BOOST_AUTO_TEST_CASE(broadcast_matrices_are_never_copied) {
   BOOST_TEST(lowered_operators(*this) == "matmul matmul");
 }
 
+BOOST_AUTO_TEST_CASE(merging_patches_takes_one_copy) {
+  const ValueId x = normal({1, 4, 6, 3});
+  const auto corner = [&](int64_t row, int64_t column) {
+    return add(hir::Slice{2, column, 3, 2}, {add(hir::Slice{1, row, 2, 2}, {x})});
+  };
+  output(add(hir::Concat{3}, {corner(0, 0), corner(1, 0), corner(0, 1), corner(1, 1)}));
+  hir::Graph shared = quantized();
+  shared[shared.outputs[0].value].quantizer = shared[x].quantizer;
+  BOOST_TEST(operators_of(lowering::lower(shared).program) == "copy");
+  output(add(hir::Concat{3}, {corner(0, 0), corner(1, 0), corner(0, 1), corner(0, 0)}));
+  check_all_precisions(*this);
+}
+
 BOOST_AUTO_TEST_CASE(elementwise) {
   const ValueId a = conv(normal({1, 3, 4, 5}), 3, 1);
   for (const ValueId b : {uniform({3, 1, 5}, 1, 3), constant(at::rand({1, 3, 4, 5}) + 1), scalar(1.5)}) {

@@ -118,6 +118,11 @@ BOOST_AUTO_TEST_CASE(fold_affine_back) {
   fires(name, joined(conv(image, 3, 3, 1)), "Conv Conv Concat");
   fires(name, joined(constant(at::randn({1, 1, 6, 6}))), "Conv Concat");
   holds_back(name, joined(softmax(image)));
+  fires(name, batch_norm(binary(Sub, conv(image, 4, 1), conv(image, 4, 3, 1))), "Conv Conv Binary");
+  holds_back(name, batch_norm(binary(Add, conv(image, 4, 1), image)));
+  const ValueId embedded = add(hir::Gather{}, {constant(at::randn({9, 8})), integers({1, 5}, 0, 8)});
+  fires(name, batch_norm(embedded, 2), "Gather");
+  holds_back(name, batch_norm(embedded, 1));
   const ValueId pooled = pool(conv(image, 4, 1), PoolKind::Max, 2, 2);
   fires(name, with_scalar(Mul, pooled, 2), "Conv Pool");
   holds_back(name, with_scalar(Mul, pooled, -2));
