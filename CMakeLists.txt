@@ -21,5 +21,7 @@ foreach(folder scaling kernels ir frontend quant lowering export driver fuzz)
   add_subdirectory(${folder})
 endforeach()
 
+include(cmake/Install.cmake)
+
 enable_testing()
 add_subdirectory(tests)

@@ -19,8 +19,8 @@ build/build.ninja: $(STAMP)
 	cmake -S . -B build -G Ninja -DCMAKE_PREFIX_PATH="$(ITC_ENV)" -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++
 
 demo: build
-	build/itc-quant --bits 8 --narrow models/fashion_cnn/model.pt2 --calib models/fashion_cnn/calib.npz \
-	  --eval models/fashion_cnn/eval.npz --name fashion_cnn -o build/fashion_cnn.quant
+	build/itc-quant --bits 8 --narrow models/fashion_cnn.pt2 --calib models/fashion_calib.npz \
+	  --eval models/fashion_eval.npz -o build/fashion_cnn.quant
 	build/itc-quant verify build/fashion_cnn.quant
 
 test: build/build.ninja

@@ -1,1 +1,14 @@
 add_subdirectory(device)
+
+itc_library(driver TORCH FOLDERS . USES itc_frontend itc_quant itc_lowering itc_export_c itc_export_onnx
+            itc_export_arrays itc_device nlohmann_json::nlohmann_json)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(itc-quant ${cli_sources})
+target_link_libraries(itc-quant PRIVATE itc_driver CLI11::CLI11)
+target_precompile_headers(itc-quant PRIVATE ${common_headers} <ATen/core/Tensor.h> <CLI/CLI.hpp>)
+target_compile_options(itc-quant PRIVATE -O1)
+set_target_properties(itc-quant PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
+configure_file(version.hpp.in ${CMAKE_BINARY_DIR}/include/version/driver/version.hpp)
+target_include_directories(itc_driver PUBLIC ${CMAKE_BINARY_DIR}/include/version)

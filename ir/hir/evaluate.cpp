@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "ir/hir/evaluate_windows.hpp"
+#include "ir/hir/products.hpp"
 
 namespace itc::hir {
 namespace {
@@ -49,7 +50,7 @@ Tensors eval(const Conv& op, const Tensors& in) { return {convolve(op, in[0])}; 
 
 Tensors eval(const Pool& op, const Tensors& in) { return {pool(op, in[0])}; }
 
-Tensors eval(const Linear& op, const Tensors& in) { return {at::linear(in[0], op.weights.values, op.weights.bias)}; }
+Tensors eval(const Linear& op, const Tensors& in) { return {apply_weights(in[0], op.weights.values, op.weights.bias)}; }
 
 Tensors eval(const MatMul& /*op*/, const Tensors& in) {
   const Tensors operands = same_rank(in);

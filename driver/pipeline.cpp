@@ -1,0 +1,122 @@
+#include "driver/pipeline.hpp"
+
+#include <ATen/ATen.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "driver/accuracy.hpp"
+#include "driver/budgets.hpp"
+#include "driver/layer_reports.hpp"
+#include "driver/write_files.hpp"
+#include "frontend/import.hpp"
+#include "frontend/sample_files.hpp"
+#include "ir/error.hpp"
+#include "ir/hir/batches.hpp"
+
+namespace itc {
+namespace {
+
+Settings with_defaults(Settings settings) {
+  if (settings.name.empty()) settings.name = settings.model.stem();
+  if (settings.name.find_first_of("/\"\\\n") != std::string::npos) {
+    throw UserError("the name {} cannot be that of a C header; choose another with --name", printable(settings.name));
+  }
+  if (settings.folder.empty()) settings.folder = settings.name + ".quant";
+  if (settings.target == "host") settings.target = c::host_target();
+  if (const std::vector<std::string_view> known = c::target_names(); std::ranges::count(known, settings.target) == 0) {
+    throw UserError("there is no target {}; --target takes host, {}", settings.target, fmt::join(known, ", "));
+  }
+  const bool is_low = std::min(settings.quantization.weight_bits, settings.quantization.act_bits) < 8;
+  if (!settings.min_sqnr) settings.min_sqnr = is_low ? 3 : 10;
+  return settings;
+}
+
+std::optional<hir::Samples> open_if_given(const std::filesystem::path& data, const hir::Graph& graph) {
+  if (data.empty()) return std::nullopt;
+  std::vector<frontend::InputSpec> specs;
+  for (const hir::Input& input : graph.inputs)
+    specs.push_back({input.name, graph[input.value].type, graph[input.value].shape});
+  return frontend::open_samples(data, specs);
+}
+
+/// Real samples if there are any, else synthetic ones if the model or the settings allow.
+std::optional<hir::Samples> find_calibration(const hir::Graph& imported, Report& report) {
+  const Settings& settings = report.settings;
+  if (!settings.calibration_data.empty()) return open_if_given(settings.calibration_data, imported);
+  std::vector<quant::InputRange> ranges = settings.input_ranges;
+  if (ranges.size() == 1) ranges.resize(imported.inputs.size(), settings.input_ranges[0]);
+  if (!ranges.empty() && ranges.size() != imported.inputs.size()) {
+    throw UserError("{} has {} inputs and --input-range is given {} times; give it once, or once for each",
+                    settings.model.string(), imported.inputs.size(), ranges.size());
+  }
+  report.settings.quantization.synthetic_samples = true;
+  report.calibration = Calibration::BatchNorm;
+  if (std::optional<hir::Samples> samples = quant::samples_from_batch_norm(imported, ranges)) return samples;
+  report.calibration = ranges.empty() ? Calibration::WeightsOnly : Calibration::InputRange;
+  return ranges.empty() ? std::nullopt : std::optional(quant::samples_from_ranges(imported, ranges));
+}
+
+void quantize_weights_only(const hir::Graph& graph, Report& report) {
+  Settings& settings = report.settings;
+  if (settings.formats.contains(Format::C) || settings.formats.contains(Format::IntegerOnnx) || settings.ram_budget ||
+      settings.flash_budget || settings.max_drop || settings.quantization.accumulator_bits != 0) {
+    throw UserError(
+        "{}: C, integer ONNX and budgets need samples, and the model has no BatchNorm to make them from; "
+        "give --calib or --input-range",
+        settings.model.string());
+  }
+  if (settings.formats.empty()) settings.formats = {Format::Onnx, Format::Arrays};
+  if (!settings.evaluation_data.empty()) report.notes.emplace_back("There is no integer model for --eval to measure.");
+  const Candidate weights_only{.quantized = quant::quantize_weights(graph, settings.quantization)};
+  std::ranges::copy(weights_only.quantized.notes, std::back_inserter(report.notes));
+  report.layers = report_layers(weights_only.quantized.graph, {});
+  write_files(weights_only, nullptr, report);
+}
+
+void check_quality(Report& report) {
+  if (report.accuracy->median_sqnr >= *report.settings.min_sqnr) return;
+  report.failures.push_back(fmt::format(
+      "the output SQNR is {:.1f} dB, under --min-sqnr {:g}. The layers that lose most are {}. Check that the samples "
+      "are preprocessed as in training, or allow more bits or more --effort",
+      report.accuracy->median_sqnr, *report.settings.min_sqnr, blame(report.layers)));
+}
+
+}  // namespace
+
+Report quantize_model(Settings given) {
+  Report report{.settings = with_defaults(std::move(given))};
+  Settings& settings = report.settings;
+  check_files(settings);
+
+  const std::filesystem::path& any_samples =
+      settings.calibration_data.empty() ? settings.evaluation_data : settings.calibration_data;
+  hir::Graph graph = frontend::import_model(settings.model, {settings.input_shapes, any_samples});
+  const std::optional<hir::Samples> evaluation = open_if_given(settings.evaluation_data, graph);
+  const std::optional<hir::Samples> calibration = find_calibration(graph, report);
+  report.rewrites = lowering::apply_rewrites(graph, settings.rewrites_off);
+  if (!calibration) {
+    quantize_weights_only(graph, report);
+    return report;
+  }
+  report.calibration_samples = calibration->count;
+  if (settings.formats.empty()) settings.formats = {Format::Onnx, Format::C};
+
+  const Candidate model = build_within_budgets(graph, *calibration, report);
+  std::ranges::copy(model.quantized.notes, std::back_inserter(report.notes));
+  if (model.pruned) report.rewrites[std::string(lowering::kConstantChannels)] = static_cast<int>(model.pruned->channels);
+
+  const hir::Samples judged = evaluation ? *evaluation : hir::affordable(graph, *calibration, 2e11, 8, 256);
+  report.accuracy = measure_accuracy(graph, model.program(), judged);
+  const hir::Samples few = hir::affordable(graph, judged, 2e10, 2, 16);
+  report.layers = report_layers(model.quantized.graph, measure_values(model.quantized.reference, model.lowered, few));
+  if (model.source) {
+    report.cost = model.source->cost;
+    add_costs(report.layers, model.program(), *report.cost);
+  }
+  check_quality(report);
+  write_files(model, &*calibration, report);
+  return report;
+}
+
+}  // namespace itc

@@ -1,0 +1,187 @@
+#include "quant/activations/calibrate.hpp"
+
+#include <ATen/ATen.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/hir/batches.hpp"
+#include "ir/parallel.hpp"
+#include "quant/activations/ranges.hpp"
+#include "quant/activations/sensitivity.hpp"
+#include "quant/tunable.hpp"
+
+namespace itc::quant {
+namespace {
+
+constexpr int kWideBits = 16;
+
+/// The part of a range outside which a formula is flat, as far as 16 bits can tell.
+Interval where_it_varies(const hir::Formula& formula, Interval range) {
+  constexpr int64_t kPoints = 4096;
+  const at::Tensor x = at::linspace(range.low, range.high, kPoints, at::kDouble);
+  const at::Tensor y = hir::compute(formula, x);
+  if (!y.isfinite().all().item<bool>()) return RangeLimits{}.useful;
+  const at::Tensor tolerance = (y.max() - y.min()) / 65536;
+  const at::Tensor rises = ((y - y[0]).abs() > tolerance).nonzero();
+  const at::Tensor falls = ((y - y[-1]).abs() > tolerance).nonzero();
+  Interval useful = RangeLimits{}.useful;
+  if (rises.numel() == 0 || falls.numel() == 0) return useful;
+  // A short flat stretch may be a turning point, beyond which unseen values would matter again.
+  const int64_t first = rises[0].item<int64_t>() - 1;
+  const int64_t last = falls[-1].item<int64_t>() + 1;
+  if (first > kPoints / 16) useful.low = std::min(x[first].item<double>(), 0.0);
+  if (last < kPoints - kPoints / 16) useful.high = std::max(x[last].item<double>(), 0.0);
+  return useful;
+}
+
+RangeLimits limits_of(const hir::Graph& graph, const hir::Edges& edges, const Group& group,
+                      const RangeStatistics& seen) {
+  RangeLimits limits{.is_constant = graph[group.source].is_constant()};
+  const auto require = [&](double value) {
+    if (std::isfinite(value))
+      limits.required = {std::min(limits.required.low, value), std::max(limits.required.high, value)};
+  };
+  for (const hir::ValueId id : group.members) {
+    for (const int reader : edges.readers[id]) {
+      if (const auto* pad = graph.nodes[reader].as<hir::Pad>()) require(pad->value);
+      if (const auto* conv = graph.nodes[reader].as<hir::Conv>(); conv != nullptr && conv->pad_value.defined()) {
+        require(conv->pad_value.min().item<double>());
+        require(conv->pad_value.max().item<double>());
+      }
+    }
+  }
+  if (const std::optional<int> reader = edges.only_reader(group.source)) {
+    if (const auto* unary = graph.nodes[*reader].as<hir::Unary>()) {
+      limits.useful = where_it_varies(unary->formula, {seen.min, seen.max});
+    }
+  }
+  if (const std::optional<int> position = edges.writer[group.source]) {
+    const hir::Node& writer = graph.nodes[*position];
+    const hir::Clamp clamp = writer.as<hir::Softmax>() != nullptr ? hir::Clamp{0, 1} : writer.clamp;
+    limits.useful.low = std::max<double>(limits.useful.low, std::min(clamp.low, 0.0F));
+    limits.useful.high = std::min<double>(limits.useful.high, std::max(clamp.high, 0.0F));
+  }
+  return limits;
+}
+
+/// Integers and booleans are exact. Inputs of a short integer type keep its size, and so does data that only moves.
+void assign_exact_quantizers(hir::Graph& graph) {
+  for (hir::Value& value : graph.values) {
+    if (value.type != at::kFloat)
+      value.quantizer = value.type == at::kBool ? Quantizer::booleans() : Quantizer::integers();
+  }
+  for (const hir::Input& input : graph.inputs) {
+    const at::ScalarType type = input.declared_type;
+    if (type != at::kByte && type != at::kChar && type != at::kShort) continue;
+    const int bits = type == at::kShort ? 16 : 8;
+    const int32_t half = 1 << (bits - 1);
+    graph[input.value].quantizer = {
+        .zero_point = type == at::kByte ? -half : 0, .min = -half, .max = half - 1, .bits = bits};
+  }
+  for (const hir::Node& node : graph.nodes) {
+    if (graph[node.outputs[0]].type == at::kLong && hir::only_moves_data(node.op) && node.as<hir::Pad>() == nullptr) {
+      graph[node.outputs[0]].quantizer = graph[node.inputs[0]].quantizer;
+    }
+  }
+}
+
+class Calibration {
+ public:
+  Calibration(hir::Graph& graph, const std::vector<Group>& groups, const Statistics& statistics, const Options& options)
+      : graph_(graph), groups_(groups), statistics_(statistics), options_(options) {
+    const hir::Edges edges(graph);
+    for (const Group& group : groups) {
+      limits_.push_back(group.fixed ? RangeLimits{}
+                                    : limits_of(graph, edges, group, statistics.ranges.at(group.source)));
+    }
+  }
+
+  void choose(size_t index, int bits, const Sensitivities* sensitivities) {
+    const Group& group = groups_[index];
+    const Quantizer quantizer =
+        group.fixed ? *group.fixed
+                    : choose_quantizer(statistics_.ranges.at(group.source),
+                                       sensitivities != nullptr ? &sensitivities->at(group.source) : nullptr,
+                                       limits_[index], bits, options_);
+    for (const hir::ValueId id : group.members) graph_[id].quantizer = quantizer;
+  }
+
+  /// The groups that may widen with what each costs at the outputs now, dearest first.
+  [[nodiscard]] std::vector<std::pair<double, size_t>> costs(const Sensitivities& sensitivities) const {
+    std::vector<std::pair<double, size_t>> found;
+    for (size_t index = 0; index < groups_.size(); ++index) {
+      const hir::ValueId id = groups_[index].source;
+      if (!groups_[index].may_widen) continue;
+      found.emplace_back(
+          expected_cost(*graph_[id].quantizer, statistics_.ranges.at(id), sensitivities.at(id), limits_[index]), index);
+    }
+    std::ranges::sort(found, std::greater());
+    return found;
+  }
+
+ private:
+  hir::Graph& graph_;
+  const std::vector<Group>& groups_;
+  const Statistics& statistics_;
+  const Options& options_;
+  std::vector<RangeLimits> limits_;
+};
+
+}  // namespace
+
+std::set<hir::ValueId> sources_of(const std::vector<Group>& groups) {
+  std::set<hir::ValueId> sources;
+  for (const Group& group : groups) {
+    if (!group.fixed) sources.insert(group.source);
+  }
+  return sources;
+}
+
+std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& groups, const Statistics& statistics,
+                                   const hir::Samples& samples, const Fidelity& fidelity, const Options& options) {
+  // A model is ruined when rounding its activations alone brings it under 24 dB. Widening then goes on to 27 dB.
+  const double ruined = std::pow(10, -tunable("RUINED", 24) / 10);
+  const double mended = ruined / 2;
+
+  std::optional<Sensitivities> sensitivities;
+  const auto measure = [&] {
+    constexpr double kBudget = 1.5e11;
+    sensitivities = measure_sensitivity(graph, hir::affordable(graph, samples, kBudget, 8, 256), fidelity, statistics);
+  };
+  const bool by_output_error = options.uses(Method::OutputRanges) && options.calibrator == Calibrator::Automatic;
+  if (by_output_error) measure();
+
+  assign_exact_quantizers(graph);
+  Calibration calibration(graph, groups, statistics, options);
+  parallel_for(std::ssize(groups), [&](int64_t index) {
+    calibration.choose(index, groups[index].bits, by_output_error ? &*sensitivities : nullptr);
+  });
+
+  std::vector<std::string> widened;
+  if (std::ranges::none_of(groups, &Group::may_widen)) return widened;
+  double distance = fidelity.distance(graph);
+  if (tunable("DEBUG", 0)) fmt::print(stderr, "acts only {:.1f}\n", -10 * std::log10(distance));
+  if (distance <= ruined) return widened;
+  if (!sensitivities) measure();
+  const std::vector<std::pair<double, size_t>> costs = calibration.costs(*sensitivities);
+  double remaining = 0;
+  for (const auto& [cost, index] : costs) remaining += cost;
+  // The costs are estimates, so each round widens as many as they call for and then measures again.
+  for (auto next = costs.begin(); distance > mended && next != costs.end() && next->first > 0;) {
+    const double goal = remaining * std::clamp(0.9 * mended / distance, 0.1, 0.7);
+    if (remaining < std::min(mended, distance / 10) / 2) break;
+    for (; next != costs.end() && remaining > goal; ++next) {
+      calibration.choose(next->second, kWideBits, nullptr);
+      widened.push_back(groups[next->second].name);
+      remaining -= next->first;
+      if (tunable("DEBUG", 0)) fmt::print(stderr, "  widen {} {:.1f}\n", widened.back(), -10 * std::log10(next->first));
+    }
+    distance = fidelity.distance(graph);
+    if (tunable("DEBUG", 0))
+      fmt::print(stderr, "predicted {:.1f} measured {:.1f}\n", -10 * std::log10(remaining), -10 * std::log10(distance));
+  }
+  return widened;
+}
+
+}  // namespace itc::quant

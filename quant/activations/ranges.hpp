@@ -1,0 +1,36 @@
+#pragma once
+
+#include <limits>
+
+#include "quant/activations/sensitivity.hpp"
+#include "quant/activations/statistics.hpp"
+#include "quant/options.hpp"
+#include "scaling/quantizer.hpp"
+
+namespace itc::quant {
+
+struct Interval {
+  double low = 0;
+  double high = 0;
+};
+
+/// What the graph, rather than the samples, says about a value's range.
+struct RangeLimits {
+  Interval required;  ///< Padding values that must stay exact enough.
+  /// The value never leaves this, or its readers cannot tell the difference.
+  Interval useful{-std::numeric_limits<double>::infinity(), std::numeric_limits<double>::infinity()};
+  bool is_constant = false;
+};
+
+/// The quantizer of the asked kind that covers an interval, or for powers of two the nearest that does.
+[[nodiscard]] Quantizer quantizer_for(Interval range, int bits, const Options& options);
+
+/// Chooses one value's quantizer. With a sensitivity, errors count by their effect on the outputs.
+[[nodiscard]] Quantizer choose_quantizer(const RangeStatistics& statistics, const Sensitivity* sensitivity,
+                                         const RangeLimits& limits, int bits, const Options& options);
+
+/// What the quantizer's errors are expected to cost at the outputs.
+[[nodiscard]] double expected_cost(const Quantizer& quantizer, const RangeStatistics& statistics,
+                                   const Sensitivity& sensitivity, const RangeLimits& limits);
+
+}  // namespace itc::quant

@@ -1,0 +1,118 @@
+#include "quant/quantize.hpp"
+
+#include <ATen/ATen.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "ir/hir/batches.hpp"
+#include "quant/activations/calibrate.hpp"
+#include "quant/activations/outliers.hpp"
+#include "quant/equalization/equalize.hpp"
+#include "quant/fidelity.hpp"
+#include "quant/tunable.hpp"
+#include "quant/tuning/tune.hpp"
+#include "quant/weights/fit.hpp"
+#include "quant/widths.hpp"
+
+namespace itc::quant {
+namespace {
+
+/// Samples to fit weights on, and others to choose between the results.
+struct Split {
+  hir::Samples fitting;
+  hir::Samples held_aside;
+};
+
+/// Holds every eighth sample aside, up to what is affordable. With too few for that, all serve both ends.
+Split split(const hir::Graph& graph, const hir::Samples& samples) {
+  constexpr int64_t kPeriod = 8;
+  if (samples.count < 2 * kPeriod) return {samples, samples};
+  std::vector<int64_t> fitting;
+  std::vector<int64_t> held;
+  for (int64_t i = 0; i < samples.count; ++i) (i % kPeriod == kPeriod / 2 ? held : fitting).push_back(i);
+  return {hir::pick(samples, std::move(fitting)),
+          hir::affordable(graph, hir::pick(samples, std::move(held)), 1e11, 8, 64)};
+}
+
+void note_widened(std::vector<std::string> names, const Options& options, std::vector<std::string>& notes) {
+  if (names.empty()) return;
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  notes.push_back(fmt::format("Widened to 16 bits, because {} would ruin them (--strict-bits forbids it): {}.",
+                              options.act_bits, fmt::join(names, ", ")));
+}
+
+void note_kept_widths(const Options& options, bool has_activations, std::vector<std::string>& notes) {
+  if (options.strict_bits) return;
+  if (has_activations && options.act_bits < 8) {
+    notes.push_back(
+        fmt::format("The first and last layers and any residual stream keep 8 bits; inner layers read {} "
+                    "(--strict-bits forbids it).",
+                    options.act_bits));
+  } else if (options.weight_bits < 8) {
+    notes.emplace_back("The first and last layers keep 8-bit weights (--strict-bits forbids it).");
+  }
+}
+
+}  // namespace
+
+Quantized quantize(const hir::Graph& graph, const hir::Samples& given, const Options& options) {
+  std::vector<std::string> notes;
+  note_kept_widths(options, true, notes);
+  const hir::Samples samples = options.calibrator == Calibrator::MinMax ? given : without_outliers(graph, given, notes);
+  hir::Graph planned = graph;
+  const std::vector<Group> groups = plan_activations(planned, options);
+  const Split parts = split(planned, samples);
+  const Fidelity fidelity(planned, parts.held_aside);
+
+  const auto calibrated = [&](const hir::Graph& reference, const Statistics& statistics, const Options& with) {
+    Quantized result{reference, reference, notes};
+    note_widened(calibrate(result.graph, groups, statistics, parts.fitting, fidelity, with), with, result.notes);
+    return result;
+  };
+
+  const bool equalizes = options.uses(Method::Equalization);
+  const ChannelFlow flow = equalizes ? trace_channels(planned) : ChannelFlow{};
+  const std::map<hir::ValueId, int64_t> axes =
+      equalizes ? channel_axes(planned, flow) : std::map<hir::ValueId, int64_t>{};
+  const Statistics plain = observe(planned, samples, sources_of(groups), axes);
+
+  const auto at_fast_effort = [&] {
+    Options fast = options;
+    fast.effort = Effort::Fast;
+    Quantized result = calibrated(planned, plain, fast);
+    round_to_nearest(result.graph, fast);
+    return result;
+  };
+  if (options.effort == Effort::Fast) return at_fast_effort();
+
+  hir::Graph equalized = planned;
+  if (!axes.empty()) equalize(equalized, flow, plain, options);
+  Quantized best =
+      calibrated(equalized, axes.empty() ? plain : observe(equalized, samples, sources_of(groups)), options);
+  fit_weights(best.graph, best.reference, parts.fitting, options);
+  double least = fidelity.distance(best.graph);
+  if (tunable("DEBUG", 0)) fmt::print(stderr, "normal {:.1f}\n", -10 * std::log10(least));
+
+  const auto keep_if_better = [&](Quantized candidate) {
+    const double distance = fidelity.distance(candidate.graph);
+    if (tunable("DEBUG", 0)) fmt::print(stderr, "candidate {:.1f}\n", -10 * std::log10(distance));
+    if (distance < least) std::tie(least, best) = std::pair(distance, std::move(candidate));
+  };
+  if (!tunable("NOFAST", 0)) keep_if_better(at_fast_effort());
+  // Tuning would move weights past the accumulator's limit.
+  if (options.accumulator_bits != 0) return best;
+  if (options.uses(Method::BlockTuning)) keep_if_better(tune_blocks(best, groups, parts.fitting, options));
+  if (options.uses(Method::ModelTuning)) keep_if_better(tune_model(best, groups, parts.fitting, fidelity, options));
+  return best;
+}
+
+Quantized quantize_weights(const hir::Graph& graph, const Options& options) {
+  Quantized result{graph, graph};
+  note_kept_widths(options, false, result.notes);
+  round_to_nearest(result.graph, options);
+  return result;
+}
+
+}  // namespace itc::quant

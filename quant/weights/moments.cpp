@@ -1,0 +1,143 @@
+#include "quant/weights/moments.hpp"
+
+#include <ATen/ATen.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/hir/batches.hpp"
+#include "ir/hir/evaluate_windows.hpp"
+#include "quant/tunable.hpp"
+
+namespace itc::quant {
+namespace {
+
+using at::Tensor;
+
+constexpr int64_t kMostColumns = 8192;
+
+/// Takes every so-manieth output position, starting elsewhere in each batch.
+class RowPicker {
+ public:
+  RowPicker(const hir::Op& layer, const hir::Tensors& input) : conv_(std::get_if<hir::Conv>(&layer)) {
+    const Tensor& weights = hir::weights_of(layer)[0]->values;
+    const int64_t columns = weights[0].numel();
+    int64_t rows = 0;
+    for (const Tensor& batch : input) rows += batch.numel() / (weights.size(1) * groups());
+    if (conv_ != nullptr) rows /= element_count(conv_->window.stride);
+    // Enough rows to keep chance out of the covariance, within limits of time and memory.
+    const int64_t wanted = std::min({std::max<int64_t>(tunable("ROWS", 48) * columns, 6144),
+                                     std::max((int64_t{1} << 35) / (columns * columns * groups()), 2 * columns),
+                                     (int64_t{1} << 25) / (columns * groups()) + 1});
+    const double excess = static_cast<double>(rows) / static_cast<double>(wanted);
+    step_ = std::max<int64_t>(1, std::lround(conv_ != nullptr && weights.dim() == 4 ? std::sqrt(excess) : excess));
+  }
+
+  [[nodiscard]] int64_t groups() const { return conv_ != nullptr ? conv_->groups : 1; }
+
+  /// The inputs of the picked dot products, as [groups][positions...][taps...][channels].
+  [[nodiscard]] Tensor inputs(const Tensor& x, int64_t batch) const {
+    if (conv_ == nullptr) return outputs(x, batch);
+    Tensor windows = hir::padded_input(*conv_, x);
+    const int64_t axes = windows.dim() - 2;
+    for (int64_t axis = 0; axis < axes; ++axis) {
+      const int64_t dilation = conv_->window.dilation[axis];
+      const int64_t extent = (conv_->weights.values.size(2 + axis) - 1) * dilation + 1;
+      windows = windows.unfold(2 + axis, extent, conv_->window.stride[axis]).slice(-1, 0, extent, dilation);
+    }
+    return by_group(thinned(windows, 2, axes, batch));
+  }
+
+  /// The same positions of a value shaped like the layer's output, as [groups][positions...][channels].
+  [[nodiscard]] Tensor outputs(const Tensor& y, int64_t batch) const {
+    if (conv_ == nullptr) return thinned(y.reshape({1, -1, y.size(-1)}), 1, 1, batch);
+    return by_group(thinned(y.flatten(0, 1), 2, y.dim() - 3, batch));
+  }
+
+ private:
+  [[nodiscard]] Tensor thinned(Tensor x, int64_t first_axis, int64_t axes, int64_t batch) const {
+    for (int64_t axis = 0; axis < axes; ++axis) {
+      const int64_t size = x.size(first_axis + axis);
+      x = x.slice(first_axis + axis, (batch + axis * (batch / step_)) % std::min(step_, size), size, step_);
+    }
+    return x;
+  }
+
+  [[nodiscard]] Tensor by_group(const Tensor& images) const {
+    return images.movedim(1, -1).unflatten(-1, {groups(), -1}).movedim(-2, 0);
+  }
+
+  const hir::Conv* conv_;
+  int64_t step_;
+};
+
+/// Gathers `pick(batch)` of all batches as [groups][rows][width].
+template <class Pick>
+Tensor gather_rows(int64_t batches, int64_t width, const Pick& pick) {
+  hir::Tensors pieces(batches);
+  hir::parallel_tensor_work(batches, [&](int64_t batch) {
+    const Tensor piece = pick(batch);
+    pieces[batch] = piece.reshape({piece.size(0), -1, width});
+  });
+  return at::cat(pieces, 1);
+}
+
+/// left' * right for each group, in bands of fixed size over the cores; with `lower_only`, up to the diagonal.
+Tensor product(const Tensor& left, const Tensor& right, bool lower_only = false) {
+  const int64_t band = left.size(2) > 1024 ? 256 : 64;
+  Tensor result = at::zeros({left.size(0), left.size(2), right.size(2)});
+  const int64_t bands = (left.size(2) + band - 1) / band;
+  hir::parallel_tensor_work(bands, [&](int64_t index) {
+    const int64_t begin = (bands - 1 - index) * band;
+    const int64_t width = lower_only ? begin + band : right.size(2);
+    result.slice(1, begin, begin + band)
+        .slice(2, 0, width)
+        .copy_(at::bmm(left.slice(2, begin, begin + band).mT(), right.slice(2, 0, width)));
+  });
+  return result;
+}
+
+}  // namespace
+
+Tensor as_matrices(const Tensor& weights, int64_t groups) {
+  return weights.movedim(1, -1).reshape({groups, weights.size(0) / groups, -1}).contiguous();
+}
+
+Tensor from_matrices(const Tensor& matrices, const Tensor& like) {
+  return matrices.reshape(like.movedim(1, -1).sizes()).movedim(-1, 1).contiguous();
+}
+
+Moments measure_moments(const hir::Op& layer, const Twins& input, const Twins& addend) {
+  const RowPicker picker(layer, input.exact);
+  const Tensor weights = as_matrices(hir::weights_of(layer)[0]->values, picker.groups());
+  const int64_t outputs = weights.size(1);
+  const int64_t columns = weights.size(2);
+  const int64_t batches = std::ssize(input.exact);
+  const Tensor x = gather_rows(batches, columns, [&](int64_t b) { return picker.inputs(input.rounded[b], b); });
+  // With far more outputs than columns, the weights are applied to the covariance instead of to every row.
+  const bool weighs_last = outputs > 4 * columns && addend.exact.empty();
+  const Tensor error = gather_rows(batches, weighs_last ? columns : outputs, [&](int64_t b) {
+    const Tensor drift = (picker.inputs(input.exact[b], b) - picker.inputs(input.rounded[b], b))
+                             .nan_to_num_(0, 0, 0)
+                             .reshape({picker.groups(), -1, columns});
+    if (weighs_last) return drift;
+    const Tensor inherited = at::bmm(drift, weights.mT());
+    if (addend.exact.empty()) return inherited;
+    return inherited + picker.outputs(addend.exact[b] - addend.rounded[b], b).reshape(inherited.sizes());
+  });
+  const auto weighed = [&](const Tensor& moment) { return weighs_last ? at::matmul(weights, moment) : moment; };
+
+  Moments moments{
+      .rows = x.size(1), .input_mean = x.mean(1), .error_mean = weighed(error.mean(1).unsqueeze(2)).squeeze(2)};
+  if (columns > kMostColumns) return moments;
+  x.sub_(moments.input_mean.unsqueeze(1));
+  error.sub_(error.mean(1, true));
+  moments.covariance = product(x, x, true).div_(moments.rows);
+  const int64_t half = moments.rows / 2;
+  const Tensor early = product(error.slice(1, 0, half), x.slice(1, 0, half));
+  const Tensor late = product(error.slice(1, half), x.slice(1, half));
+  moments.error_covariance = weighed(at::stack({early + late, early - late}).div_(moments.rows));
+  return moments;
+}
+
+}  // namespace itc::quant

@@ -1,0 +1,1 @@
+itc_test(quant TORCH USES itc_quant)
