@@ -1,5 +1,7 @@
 #include "export/c/arena.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <numeric>
 #include <ranges>
@@ -111,6 +113,29 @@ Arena lay_out_arena(const lir::Program& program, const Storage& storage, const s
   for (const Home& home : storage.homes) arena.tensors.push_back(best[home.root] + home.offset);
   arena.scratch.assign(best.begin() + std::ssize(program.tensors), best.end());
   return arena;
+}
+
+void describe_arena(const lir::Program& program, const Storage& storage, const std::vector<Group>& groups,
+                    const Arena& arena, Cost& cost) {
+  for (const Group& group : groups) {
+    std::vector<std::string_view> layers;
+    for (const Way* way : group.members) {
+      if (layers.empty() || layers.back() != way->node->layer) layers.emplace_back(way->node->layer);
+    }
+    cost.steps.push_back(fmt::to_string(fmt::join(layers, " + ")));
+  }
+  const std::vector<Buffer> buffers = list_buffers(program, storage, groups);
+  for (size_t b = 0; b < buffers.size() && !groups.empty(); ++b) {
+    const Buffer& buffer = buffers[b];
+    if (buffer.bytes == 0) continue;
+    const bool is_scratch = b >= program.tensors.size();
+    cost.blocks.push_back({.name = is_scratch ? cost.steps[buffer.first] : program.tensors[b].name,
+                           .offset = is_scratch ? arena.scratch[buffer.first] : arena.tensors[b],
+                           .bytes = buffer.bytes,
+                           .first_step = static_cast<int>(buffer.first),
+                           .last_step = static_cast<int>(buffer.last),
+                           .is_scratch = is_scratch});
+  }
 }
 
 }  // namespace itc::c

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "export/c/emit.hpp"
 #include "export/c/group.hpp"
 
 namespace itc::c {
@@ -16,5 +17,9 @@ struct Arena {
 /// Packs the tensors, ring buffers and scratch of the groups, which cover all nodes in order.
 [[nodiscard]] Arena lay_out_arena(const lir::Program& program, const Storage& storage, const std::vector<Group>& groups,
                                   int64_t alignment);
+
+/// Fills in the steps and blocks of `cost`.
+void describe_arena(const lir::Program& program, const Storage& storage, const std::vector<Group>& groups,
+                    const Arena& arena, Cost& cost);
 
 }  // namespace itc::c

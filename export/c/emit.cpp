@@ -14,7 +14,8 @@ namespace {
 /// What kernels may draw from the compiler's libraries: memcpy, memset, and 64-bit division and multiplication.
 constexpr double kLibraryBytes = 1600;
 
-Source write_files(const lir::Program& program, const Options& options, const Target& target, const Plan& plan) {
+Source write_files(const lir::Program& program, const Storage& storage, const Options& options, const Target& target,
+                   const Plan& plan) {
   Source source{.cost = {.arena_bytes = plan.arena.bytes,
                          .stack_bytes = plan.stack_bytes,
                          .nodes = std::vector<NodeCost>(program.nodes.size())}};
@@ -22,6 +23,7 @@ Source write_files(const lir::Program& program, const Options& options, const Ta
   unit.include("kernels/steps.h", std::llround(kLibraryBytes * target.code_size));
   const std::string steps = write_steps(unit, program, plan, target, source.cost.nodes);
   source.cost.flash_bytes = unit.flash_bytes();
+  describe_arena(program, storage, plan.groups, plan.arena, source.cost);
 
   const Interface interface = write_interface(program, options, plan.arena.tensors);
   const std::string name = symbol_prefix(options.name);
@@ -55,7 +57,7 @@ Source emit(const lir::Program& program, const Options& options) {
   const double even_price = even_flash_price(ways);
   const auto attempt = [&](double flash_weight) {
     const Goal goal{.flash_price = flash_weight * even_price, .ram_budget = options.ram_budget};
-    return write_files(program, options, target, make_plan(program, storage, ways, target, goal));
+    return write_files(program, storage, options, target, make_plan(program, storage, ways, target, goal));
   };
   if (!options.flash_budget) return attempt(target.flash_weight);
 

@@ -31,12 +31,24 @@ struct NodeCost {
   int64_t live_ram_bytes = 0;  ///< The part of the arena in use while it runs.
 };
 
+/// A buffer of the arena, and the steps during which it is in use.
+struct Block {
+  std::string name;  ///< Of its tensor; for scratch, of its step.
+  int64_t offset = 0;
+  int64_t bytes = 0;
+  int first_step = 0;
+  int last_step = 0;
+  bool is_scratch = false;
+};
+
 /// Stack and flash are upper estimates for GCC at -O2. Over a budget, this is the smallest that could be reached.
 struct Cost {
   int64_t arena_bytes = 0;
   int64_t stack_bytes = 0;
   int64_t flash_bytes = 0;
-  std::vector<NodeCost> nodes;  ///< One per node of the program.
+  std::vector<NodeCost> nodes;     ///< One per node of the program.
+  std::vector<std::string> steps;  ///< The layers as they run. Those that take turns are one step, joined by " + ".
+  std::vector<Block> blocks;
 };
 
 struct Source {
