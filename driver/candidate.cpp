@@ -1,6 +1,17 @@
 #include "driver/candidate.hpp"
 
+#include "driver/integer_model.hpp"
+
 namespace itc {
+namespace {
+
+c::SelfTest self_test_of(const lir::Program& program, const hir::Samples& samples) {
+  c::SelfTest test{.inputs = quantize_inputs(program, samples.read(0, 1))[0]};
+  for (lir::Result& result : lir::Interpreter(program).run(test.inputs)) test.outputs.push_back(std::move(result.data));
+  return test;
+}
+
+}  // namespace
 
 Candidate build_candidate(const hir::Graph& graph, const hir::Samples& samples, const Settings& settings) {
   Candidate candidate{.quantized = quant::quantize(graph, samples, settings.quantization)};
@@ -14,7 +25,8 @@ Candidate build_candidate(const hir::Graph& graph, const hir::Samples& samples, 
     candidate.source = c::emit(candidate.program(), {.name = settings.name,
                                                      .target = settings.target,
                                                      .ram_budget = settings.ram_budget,
-                                                     .flash_budget = settings.flash_budget});
+                                                     .flash_budget = settings.flash_budget,
+                                                     .self_test = self_test_of(candidate.program(), samples)});
   }
   return candidate;
 }
