@@ -1,13 +1,3 @@
 #pragma once
 
-#include <cstdint>
-
-namespace itc::c {
-
-/// For a value that is not negative.
-[[nodiscard]] constexpr int64_t divide_up(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
-
-/// For a value that is not negative.
-[[nodiscard]] constexpr int64_t round_up(int64_t value, int64_t step) { return divide_up(value, step) * step; }
-
-}  // namespace itc::c
+#include "ir/whole_numbers.hpp"

@@ -8,6 +8,7 @@
 
 #include "ir/error.hpp"
 #include "ir/lir/kernel_call.hpp"
+#include "ir/lir/simd/offer.hpp"
 #include "ir/overloaded.hpp"
 
 namespace itc::lir {
@@ -74,12 +75,20 @@ struct Step {
   std::vector<Memory> arrays;
 };
 
+std::vector<KernelCall> fastest_calls(const Program& program, const Node& node, Isa isa) {
+  const std::optional<simd::Offer> offer = simd::offer(program, node, {isa});
+  if (!offer) return portable_calls(program, node);
+  std::vector<KernelCall> calls;
+  calls.push_back(offer->bind());
+  return calls;
+}
+
 }  // namespace
 
 struct Interpreter::Plan {
-  explicit Plan(const Program& program) : program(program), layout(program), steps(program.nodes.size()) {
+  Plan(const Program& program, Isa isa) : program(program), layout(program), steps(program.nodes.size()) {
     for (size_t n = 0; n < steps.size(); ++n) {
-      for (KernelCall& call : portable_calls(program, program.nodes[n])) {
+      for (KernelCall& call : fastest_calls(program, program.nodes[n], isa)) {
         scratch_lines = std::max(scratch_lines, lines_for(call.scratch_bytes));
         steps[n].emplace_back(std::move(call));
       }
@@ -127,7 +136,7 @@ struct Interpreter::Plan {
   std::vector<Memory> spare;
 };
 
-Interpreter::Interpreter(const Program& program) : plan_(std::make_unique<Plan>(program)) {}
+Interpreter::Interpreter(const Program& program, Isa isa) : plan_(std::make_unique<Plan>(program, isa)) {}
 
 Interpreter::~Interpreter() = default;
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "ir/lir/isa.hpp"
 #include "ir/lir/program.hpp"
 
 namespace itc::lir {
@@ -21,7 +22,8 @@ class Interpreter {
   /// Sees each input, and each node's outputs as they are written.
   using Observer = std::function<void(TensorId, std::span<const std::byte>)>;
 
-  explicit Interpreter(const Program& program);
+  /// This machine must run the instruction set. All give the same bits.
+  explicit Interpreter(const Program& program, Isa isa = host_isa());
   ~Interpreter();
 
   /// Runs one sample, given one dense tensor per input in stored order. Throws UserError for an index out of range.

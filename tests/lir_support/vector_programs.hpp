@@ -1,0 +1,18 @@
+#pragma once
+
+// Seeded layers whose sizes lie below, at and above those of the vector kernels' tiles, blocks and bands.
+
+#include "tests/lir_support/random_program.hpp"
+
+namespace itc::lir::testing {
+
+/// `count` unconnected convolutions: dense, pointwise, grouped and depthwise, of 8 and 16 bits, with weights of 4 too.
+[[nodiscard]] Program tile_edge_convolutions(uint64_t seed, int count);
+
+/// `count` unconnected matrix products, with the right operand stored by rows or by columns.
+[[nodiscard]] Program tile_edge_products(uint64_t seed, int count);
+
+/// The other operators that have vector kernels, `count` of each, on rows around the length of one and of four vectors.
+[[nodiscard]] Program tile_edge_rows(uint64_t seed, int count);
+
+}  // namespace itc::lir::testing
