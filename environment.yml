@@ -9,6 +9,8 @@ dependencies:
   - fmt=12.1
   - nlohmann_json
   - cli11
+  - tomlplusplus
+  - openssl
   - libzip
   - zlib
   - libpng

@@ -1,6 +1,7 @@
 #include "driver/candidate.hpp"
 
 #include "driver/integer_model.hpp"
+#include "lowering/rewrites.hpp"
 
 namespace itc {
 namespace {

@@ -12,9 +12,6 @@
 namespace itc {
 namespace {
 
-/// Above this a tensor counts as clean, so that what follows an exact input is not blamed for an infinite loss.
-constexpr double kCleanSqnr = 40;
-
 bool only_renames(const hir::Node& node) { return node.as<hir::Reshape>() != nullptr && node.clamp == hir::Clamp{}; }
 
 }  // namespace
@@ -23,14 +20,9 @@ std::vector<LayerReport> report_layers(const hir::Graph& graph, const std::map<h
   std::vector<LayerReport> layers;
   std::map<hir::LayerId, size_t> rows;
   std::vector<std::string> origin(graph.values.size());
-  std::vector<double> quality(graph.values.size(), kCleanSqnr);
   for (const hir::Input& input : graph.inputs) origin[input.value] = input.name;
   for (const hir::Node& node : graph.nodes) {
     const hir::ValueId output = node.outputs[0];
-    double incoming = kCleanSqnr;
-    for (const hir::ValueId id : node.inputs) incoming = std::min(incoming, quality[id]);
-    const auto measured = sqnr.find(output);
-    quality[output] = measured != sqnr.end() ? std::min(measured->second, kCleanSqnr) : incoming;
     if (only_renames(node)) {
       origin[output] = origin[node.inputs[0]];
       continue;
@@ -43,10 +35,10 @@ std::vector<LayerReport> report_layers(const hir::Graph& graph, const std::map<h
       if (!from.empty() && from != layer.id && std::ranges::count(layer.reads, from) == 0) layer.reads.push_back(from);
     }
     for (const hir::ValueId id : node.outputs) origin[id] = layer.id;
+    layer.values.push_back(output);
     layer.shape = graph[output].shape;
     layer.quantizer = graph[output].quantizer;
-    if (measured != sqnr.end()) layer.sqnr = measured->second;
-    layer.sqnr_lost += incoming - quality[output];
+    if (const auto measured = sqnr.find(output); measured != sqnr.end()) layer.sqnr = measured->second;
     layer.macs += hir::mac_count(graph, node);
     if (const auto& input = graph[node.inputs[0]].quantizer; input && (is_new || hir::mac_count(graph, node) > 0))
       layer.input_bits = input->bits;
@@ -61,6 +53,17 @@ std::vector<LayerReport> report_layers(const hir::Graph& graph, const std::map<h
     }
   }
   return layers;
+}
+
+std::vector<LayerReport> report_inputs(const hir::Graph& graph) {
+  std::vector<LayerReport> inputs;
+  inputs.reserve(graph.inputs.size());
+  for (const hir::Input& input : graph.inputs) {
+    const hir::Value& value = graph[input.value];
+    inputs.push_back(
+        {.id = input.name, .op = "Input", .values = {input.value}, .shape = value.shape, .quantizer = value.quantizer});
+  }
+  return inputs;
 }
 
 void add_costs(std::vector<LayerReport>& layers, const lir::Program& program, const c::Cost& cost) {
@@ -78,11 +81,13 @@ void add_costs(std::vector<LayerReport>& layers, const lir::Program& program, co
 }
 
 std::string blame(std::vector<LayerReport> layers) {
-  std::ranges::stable_sort(layers, std::greater(), &LayerReport::sqnr_lost);
+  std::ranges::stable_sort(layers, std::greater(), [](const LayerReport& layer) { return layer.error.total(); });
   layers.resize(std::min<size_t>(layers.size(), 3));
   std::vector<std::string> parts;
   parts.reserve(layers.size());
-  for (const LayerReport& layer : layers) parts.push_back(fmt::format("{} ({:.1f} dB)", layer.id, layer.sqnr_lost));
+  for (const LayerReport& layer : layers) {
+    parts.push_back(fmt::format("{} ({:.0f} % of the error)", layer.id, 100 * layer.error.total()));
+  }
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 

@@ -7,30 +7,19 @@
 
 #include "driver/accuracy.hpp"
 #include "driver/budgets.hpp"
+#include "driver/diagnosis.hpp"
 #include "driver/layer_reports.hpp"
+#include "driver/layer_rules.hpp"
 #include "driver/write_files.hpp"
 #include "frontend/import.hpp"
 #include "frontend/sample_files.hpp"
 #include "ir/error.hpp"
 #include "ir/hir/batches.hpp"
+#include "lowering/rewrites.hpp"
+#include "quant/synthesize.hpp"
 
 namespace itc {
 namespace {
-
-Settings with_defaults(Settings settings) {
-  if (settings.name.empty()) settings.name = settings.model.stem();
-  if (settings.name.find_first_of("/\"\\\n") != std::string::npos) {
-    throw UserError("the name {} cannot be that of a C header; choose another with --name", printable(settings.name));
-  }
-  if (settings.folder.empty()) settings.folder = settings.name + ".quant";
-  if (settings.target == "host") settings.target = c::host_target();
-  if (const std::vector<std::string_view> known = c::target_names(); std::ranges::count(known, settings.target) == 0) {
-    throw UserError("there is no target {}; --target takes host, {}", settings.target, fmt::join(known, ", "));
-  }
-  const bool is_low = std::min(settings.quantization.weight_bits, settings.quantization.act_bits) < 8;
-  if (!settings.min_sqnr) settings.min_sqnr = is_low ? 3 : 10;
-  return settings;
-}
 
 std::optional<hir::Samples> open_if_given(const std::filesystem::path& data, const hir::Graph& graph) {
   if (data.empty()) return std::nullopt;
@@ -44,7 +33,7 @@ std::optional<hir::Samples> open_if_given(const std::filesystem::path& data, con
 std::optional<hir::Samples> find_calibration(const hir::Graph& imported, Report& report) {
   const Settings& settings = report.settings;
   if (!settings.calibration_data.empty()) return open_if_given(settings.calibration_data, imported);
-  std::vector<quant::InputRange> ranges = settings.input_ranges;
+  std::vector<InputRange> ranges = settings.input_ranges;
   if (ranges.size() == 1) ranges.resize(imported.inputs.size(), settings.input_ranges[0]);
   if (!ranges.empty() && ranges.size() != imported.inputs.size()) {
     throw UserError("{} has {} inputs and --input-range is given {} times; give it once, or once for each",
@@ -95,6 +84,7 @@ Report quantize_model(Settings given) {
   const std::optional<hir::Samples> evaluation = open_if_given(settings.evaluation_data, graph);
   const std::optional<hir::Samples> calibration = find_calibration(graph, report);
   report.rewrites = lowering::apply_rewrites(graph, settings.rewrites_off);
+  apply_layer_rules(graph, settings);
   if (!calibration) {
     quantize_weights_only(graph, report);
     return report;
@@ -110,6 +100,9 @@ Report quantize_model(Settings given) {
   report.accuracy = measure_accuracy(graph, model.program(), judged);
   const hir::Samples few = hir::affordable(graph, judged, 2e10, 2, 16);
   report.layers = report_layers(model.quantized.graph, measure_values(model.quantized.reference, model.lowered, few));
+  report.inputs = report_inputs(model.quantized.graph);
+  diagnose(model.quantized, few, report);
+  note_unmet_rules(report);
   if (model.source) {
     report.cost = model.source->cost;
     add_costs(report.layers, model.program(), *report.cost);

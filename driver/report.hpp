@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "driver/settings.hpp"
+#include "driver/text.hpp"
 #include "export/c/emit.hpp"
 
 namespace itc {
@@ -25,18 +27,48 @@ struct Accuracy {
   [[nodiscard]] std::optional<double> drop() const { return top1 ? *float_top1 - *top1 : estimated_drop; }
 };
 
+/// What the float model's values were, beside the range of their quantizer.
+struct SeenRange {
+  double low = 0;
+  double high = 0;
+  double clipped = 0;  ///< The fraction of them outside the quantizer's range.
+};
+
+/// The fractions of the error at the model's outputs that one layer causes, estimated to first order.
+struct ErrorShare {
+  double rounding = 0;
+  double clipping = 0;
+  double weights = 0;
+
+  [[nodiscard]] double total() const { return rounding + clipping + weights; }
+  void add(const ErrorShare& other) {
+    *this = {rounding + other.rounding, clipping + other.clipping, weights + other.weights};
+  }
+};
+
+/// An option that would lessen the error of one of the worst layers.
+struct Advice {
+  std::string layer;
+  double share = 0;
+  std::string cause;
+  std::vector<std::string> options;  ///< Words of the command line; none where only other samples would help.
+  std::string remedy;                ///< For people, with the options quoted for a shell.
+};
+
 struct LayerReport {
   std::string id;
   std::string op;
+  std::vector<int32_t> values;     ///< The values of the graph that it writes, its output last.
   std::vector<std::string> reads;  ///< Ids of layers and names of inputs.
   Shape shape;                     ///< Of its output, like the quantizer and the SQNR.
   std::optional<Quantizer> quantizer;
   std::optional<double> sqnr;
-  double sqnr_lost = 0;  ///< The dB between its worst input and its output.
-  int input_bits = 0;    ///< 0 where there is no such thing, like the next.
+  int input_bits = 0;  ///< 0 where there is no such thing, like the next.
   int weight_bits = 0;
   int64_t weights = 0;
   int64_t macs = 0;
+  std::optional<SeenRange> seen;
+  ErrorShare error;
   c::NodeCost cost;
 };
 
@@ -46,22 +78,26 @@ struct Report {
   Settings settings;  ///< With every default filled in.
   Calibration calibration = Calibration::Samples;
   int64_t calibration_samples = 0;
-  lowering::RewriteCounts rewrites;
+  std::map<std::string, int> rewrites;  ///< How often each fired.
+  std::vector<LayerReport> inputs;
   std::vector<LayerReport> layers;
   std::optional<Accuracy> accuracy;  ///< On the evaluation samples, else on the calibration's.
   std::optional<c::Cost> cost;
+  std::vector<Advice> advice;  ///< The worst layer first.
   std::vector<std::string> notes;
   std::vector<std::string> failures;  ///< Checks that the result did not pass. The files are written all the same.
   std::vector<std::string> files;
+  std::map<std::string, std::string> sha256;  ///< Of "model", "calib", "eval" and the model's files, by name.
 
   [[nodiscard]] double bits_per_weight() const;
 };
 
+/// One sentence on whether the result is fit for use.
+[[nodiscard]] std::string verdict_of(const Report& report);
+
 /// For the terminal.
 [[nodiscard]] std::string summary_of(const Report& report);
 [[nodiscard]] std::string json_of(const Report& report);
-
-/// Text from a user's file with its control characters replaced, so that it cannot steer a terminal.
-[[nodiscard]] std::string printable(std::string text);
+[[nodiscard]] std::string html_of(const Report& report);
 
 }  // namespace itc

@@ -1,15 +1,63 @@
-#include <nlohmann/json.hpp>
+#include "driver/report_json.hpp"
 
-#include "driver/report.hpp"
+#include <algorithm>
+
 #include "driver/version.hpp"
 
 namespace itc {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 /// JSON has no infinity, so an exact result stands as this many dB.
 double finite(double sqnr) { return std::clamp(sqnr, -999.0, 999.0); }
+
+Json json_of(const LayerReport& layer) {
+  const auto unless_zero = [](int bits) { return bits == 0 ? Json() : Json(bits); };
+  const std::optional<Quantizer>& output = layer.quantizer;
+  const std::optional<SeenRange>& seen = layer.seen;
+  return {{"id", layer.id},
+          {"op", layer.op},
+          {"reads", layer.reads},
+          {"shape", layer.shape},
+          {"input_bits", unless_zero(layer.input_bits)},
+          {"weight_bits", unless_zero(layer.weight_bits)},
+          {"output_bits", output ? Json(output->bits) : Json()},
+          {"scale", output ? Json(output->scale) : Json()},
+          {"zero_point", output ? Json(output->zero_point) : Json()},
+          {"sqnr_db", layer.sqnr ? Json(finite(*layer.sqnr)) : Json()},
+          {"range", output ? Json{output->dequantize(output->min), output->dequantize(output->max)} : Json()},
+          {"seen_range", seen ? Json{seen->low, seen->high} : Json()},
+          {"clipped", seen ? Json(seen->clipped) : Json()},
+          {"error_share",
+           {{"rounding", layer.error.rounding}, {"clipping", layer.error.clipping}, {"weights", layer.error.weights}}},
+          {"weights", layer.weights},
+          {"macs", layer.macs},
+          {"estimated_cycles", layer.cost.cycles},
+          {"flash_bytes", layer.cost.flash_bytes},
+          {"live_ram_bytes", layer.cost.live_ram_bytes}};
+}
+
+Json json_of(const Advice& advice) {
+  return {{"layer", advice.layer},
+          {"share", advice.share},
+          {"cause", advice.cause},
+          {"options", advice.options},
+          {"remedy", advice.remedy}};
+}
+
+Json json_of(const c::Block& block) {
+  return {{"name", block.name},           {"offset", block.offset},
+          {"bytes", block.bytes},         {"first_step", block.first_step},
+          {"last_step", block.last_step}, {"is_scratch", block.is_scratch}};
+}
+
+template <class Item>
+Json list_of(const std::vector<Item>& items) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(json_of(item));
+  return list;
+}
+
+}  // namespace
 
 Json json_of(const Accuracy& accuracy) {
   Json outputs = Json::array();
@@ -23,39 +71,18 @@ Json json_of(const Accuracy& accuracy) {
           {"top1", accuracy.top1}};
 }
 
-Json json_of(const LayerReport& layer) {
-  const auto unless_zero = [](int bits) { return bits == 0 ? Json() : Json(bits); };
-  const std::optional<Quantizer>& output = layer.quantizer;
-  return {{"id", layer.id},
-          {"op", layer.op},
-          {"reads", layer.reads},
-          {"shape", layer.shape},
-          {"input_bits", unless_zero(layer.input_bits)},
-          {"weight_bits", unless_zero(layer.weight_bits)},
-          {"output_bits", output ? Json(output->bits) : Json()},
-          {"scale", output ? Json(output->scale) : Json()},
-          {"zero_point", output ? Json(output->zero_point) : Json()},
-          {"sqnr_db", layer.sqnr ? Json(finite(*layer.sqnr)) : Json()},
-          {"weights", layer.weights},
-          {"macs", layer.macs},
-          {"estimated_cycles", layer.cost.cycles},
-          {"flash_bytes", layer.cost.flash_bytes},
-          {"live_ram_bytes", layer.cost.live_ram_bytes}};
-}
-
-}  // namespace
-
 std::string json_of(const Report& report) {
   constexpr std::array kCalibrations{"samples", "batch-norm", "input-range", "weights-only"};
   const Settings& settings = report.settings;
-  Json layers = Json::array();
-  for (const LayerReport& layer : report.layers) layers.push_back(json_of(layer));
   const std::optional<c::Cost>& cost = report.cost;
   const Json json{
       {"tool", "itc-quant " ITC_VERSION},
       {"name", settings.name},
-      {"model", settings.model.string()},
+      {"verdict", verdict_of(report)},
+      {"model", absolute(settings.model).string()},
       {"command", settings.command},
+      {"settings", options_of(settings)},
+      {"sha256", report.sha256},
       {"target", settings.target},
       {"failures", report.failures},
       {"notes", report.notes},
@@ -67,10 +94,13 @@ std::string json_of(const Report& report) {
       {"stack_bytes", cost ? Json(cost->stack_bytes) : Json()},
       {"flash_bytes", cost ? Json(cost->flash_bytes) : Json()},
       {"rewrites", report.rewrites},
-      {"layers", layers},
+      {"advice", list_of(report.advice)},
+      {"inputs", list_of(report.inputs)},
+      {"layers", list_of(report.layers)},
+      {"memory", cost ? Json{{"steps", cost->steps}, {"blocks", list_of(cost->blocks)}} : Json()},
       {"files", report.files},
   };
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return text_of(json, 2) + "\n";
 }
 
 }  // namespace itc

@@ -53,11 +53,6 @@ std::string evaluated_on(const Report& report) {
 
 }  // namespace
 
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text;
-}
-
 double Report::bits_per_weight() const {
   double bits = 0;
   double count = 0;
@@ -66,6 +61,19 @@ double Report::bits_per_weight() const {
     count += static_cast<double>(layer.weights);
   }
   return count == 0 ? 0 : bits / count;
+}
+
+std::string verdict_of(const Report& report) {
+  if (!report.failures.empty()) return fmt::format("Failed: {}.", fmt::join(report.failures, "; and "));
+  if (!report.accuracy) return "Only the weights are quantized: the C needs samples (--calib) or --input-range.";
+  const Accuracy& accuracy = *report.accuracy;
+  std::string finding = fmt::format("the median output SQNR is {}", decibels(accuracy.median_sqnr));
+  if (accuracy.top1) {
+    finding = fmt::format("top-1 is {:.2f} %, against {:.2f} % in float,", *accuracy.top1, *accuracy.float_top1);
+  } else if (accuracy.agreement) {
+    finding = fmt::format("{:.2f} % of the answers agree with the float model's", *accuracy.agreement);
+  }
+  return fmt::format("Passed: {} on {} {}.", finding, accuracy.samples, evaluated_on(report));
 }
 
 std::string summary_of(const Report& report) {
@@ -92,7 +100,16 @@ std::string summary_of(const Report& report) {
     if (cycles > 0) line("Cycles", fmt::format("about {} on {} (an estimate)", cycles, report.settings.target));
   }
   for (const std::string& note : report.notes) line("Note", note);
-  line("Wrote", fmt::format("{}: {}", report.settings.folder.string(), fmt::join(report.files, ", ")));
+  if (!report.advice.empty()) {
+    const Advice& worst = report.advice.front();
+    line("Worst layer",
+         fmt::format("{}, with {:.0f} % of the error; try {}", worst.layer, 100 * worst.share, worst.remedy));
+  }
+  const std::string folder = report.settings.folder.string();
+  line("Wrote", fmt::format("{}: {}", folder, fmt::join(report.files, ", ")));
+  if (report.failures.empty() && report.settings.formats.contains(Format::C)) {
+    line("Check the C", "itc-quant verify " + shell_word(folder));
+  }
   return text;
 }
 

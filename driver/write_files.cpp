@@ -4,6 +4,7 @@
 
 #include "driver/integer_model.hpp"
 #include "driver/output_folder.hpp"
+#include "driver/sha256.hpp"
 #include "export/arrays/write.hpp"
 #include "export/onnx/write.hpp"
 #include "ir/hir/batches.hpp"
@@ -17,6 +18,8 @@ std::string file_name(const Settings& settings, Format format) {
   constexpr std::array kEndings{".onnx", ".int.onnx", ".qonnx.onnx", ".c", "_arrays.h"};
   return settings.name + kEndings[static_cast<size_t>(format)];
 }
+
+std::string settings_file(const Settings& settings) { return settings.name + ".settings.toml"; }
 
 void write_format(Format format, const Candidate& model, bool has_program, const Settings& settings,
                   const OutputFolder& folder) {
@@ -39,7 +42,8 @@ void write_format(Format format, const Candidate& model, bool has_program, const
 }  // namespace
 
 void check_files(const Settings& settings) {
-  std::vector<std::string> files{"report.json", settings.name + ".itc"};
+  std::vector<std::string> files{"report.json", "report.html", settings_file(settings), settings.name + ".itc"};
+  if (settings.formats.empty() || settings.formats.contains(Format::C)) files.push_back(settings.name + ".h");
   for (const Format format : settings.formats.empty() ? std::set{Format::Onnx, Format::C} : settings.formats) {
     files.push_back(file_name(settings, format));
   }
@@ -57,7 +61,14 @@ void write_files(const Candidate& model, const hir::Samples* samples, Report& re
         folder.staged(settings.name + ".itc"));
   }
   report.files = folder.files();
-  report.files.emplace_back("report.json");
+  for (const std::string& file : report.files) report.sha256[file] = sha256_of(folder.staged(file));
+  for (const auto& [key, path] :
+       {std::pair{"model", settings.model}, {"calib", settings.calibration_data}, {"eval", settings.evaluation_data}}) {
+    if (!path.empty()) report.sha256[key] = sha256_of(path);
+  }
+  report.files.insert(report.files.end(), {settings_file(settings), "report.html", "report.json"});
+  write_text(folder.staged(settings_file(settings)), toml_of(settings));
+  write_text(folder.staged("report.html"), html_of(report));
   write_text(folder.staged("report.json"), json_of(report));
   folder.commit();
 }

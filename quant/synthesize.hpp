@@ -5,13 +5,9 @@
 
 #include "ir/hir/graph.hpp"
 #include "ir/hir/samples.hpp"
+#include "ir/input_range.hpp"
 
 namespace itc::quant {
-
-struct InputRange {
-  double low = 0;
-  double high = 0;
-};
 
 /// Inputs that give the graph's BatchNorm layers the statistics that they saw in training, within the ranges if there
 /// is one per input. Nothing if it has no such layer, or an integer input with no range. Takes the graph as imported.

@@ -12,6 +12,14 @@ namespace itc::cli {
 /// The exit statuses.
 enum Status : int { kDone = 0, kCheckFailed = 1, kBadInput = 2, kBug = 3 };
 
+struct Failure {
+  Status status = kBug;
+  std::string message;
+};
+
+/// What the exception that is being handled means to the user.
+[[nodiscard]] Failure current_failure();
+
 /// What to do once the command line is parsed.
 using Action = std::function<Status()>;
 
@@ -20,6 +28,8 @@ using Action = std::function<Status()>;
 [[nodiscard]] Action declare_inspect(CLI::App& app);
 [[nodiscard]] Action declare_run(CLI::App& app);
 [[nodiscard]] Action declare_verify(CLI::App& app);
+[[nodiscard]] Action declare_completion(CLI::App& app);
+[[nodiscard]] Action declare_serve(CLI::App& app);
 
 CLI::Option* add_input_shape_option(CLI::App& app, std::vector<Shape>& shapes);
 

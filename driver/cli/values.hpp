@@ -5,8 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "ir/shape.hpp"
-#include "quant/synthesize.hpp"
+#include "driver/settings.hpp"
 
 namespace itc::cli {
 
@@ -14,9 +13,12 @@ namespace itc::cli {
 [[nodiscard]] Shape parse_shape(const std::string& text);
 
 /// `0,255`, `-1:1` or `0..1`.
-[[nodiscard]] quant::InputRange parse_range(const std::string& text);
+[[nodiscard]] InputRange parse_range(const std::string& text);
 
 /// `65536`, `64k` or `1.5M`, in which a k is 1024 bytes.
-[[nodiscard]] int64_t parse_size(const std::string& text);
+[[nodiscard]] int64_t parse_size(const std::string& option, const std::string& text);
+
+/// `features.*=4`, as the rule's pattern and bits.
+[[nodiscard]] LayerRule parse_layer_rule(const std::string& text);
 
 }  // namespace itc::cli
