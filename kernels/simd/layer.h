@@ -41,6 +41,10 @@
 #define ITC_SHARED ITC_VECTOR_INLINE
 #endif
 
+/* A generated file needs no compiler options: its layers ask for the instruction set themselves. */
+#undef ITC_SPECIALIZED
+#define ITC_SPECIALIZED static __attribute__((noinline, flatten)) ITC_TARGET
+
 #define ITC_LANES (ITC_VECTOR_BYTES / 4)
 
 /* For a loop with a constant bound, whose arrays must become registers. */

@@ -69,4 +69,14 @@ Program tile_edge_products(uint64_t seed, int count) { return repeat(&EdgeMaker:
 
 Program tile_edge_rows(uint64_t seed, int count) { return repeat(&EdgeMaker::add_row_operators, seed, count); }
 
+Program tile_edge_layers(uint64_t seed, int count) {
+  EdgeMaker maker(seed);
+  for (int i = 0; i < count; ++i) {
+    maker.add_convolution();
+    if (i % 4 == 0) maker.add_product();
+    if (i % 8 == 0) maker.add_row_operators();
+  }
+  return maker.finish();
+}
+
 }  // namespace itc::lir::testing

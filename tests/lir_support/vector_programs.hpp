@@ -15,4 +15,7 @@ namespace itc::lir::testing {
 /// The other operators that have vector kernels, `count` of each, on rows around the length of one and of four vectors.
 [[nodiscard]] Program tile_edge_rows(uint64_t seed, int count);
 
+/// A few of all these, for tests that compile each layer: `count` convolutions and about as many other nodes.
+[[nodiscard]] Program tile_edge_layers(uint64_t seed, int count);
+
 }  // namespace itc::lir::testing

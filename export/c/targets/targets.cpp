@@ -5,6 +5,7 @@
 #include "export/c/emit.hpp"
 #include "export/c/target.hpp"
 #include "export/c/targets/cortex_m4/kernels.hpp"
+#include "export/c/targets/simd.hpp"
 #include "ir/error.hpp"
 
 namespace itc::c {
@@ -17,9 +18,9 @@ const std::vector<Target>& all_targets() {
       {.name = "cortex-m4", .kernels = m4::kernels},
       {.name = "cortex-m55"},
       {.name = "rv32imc"},
-      {.name = "aarch64", .reports_cycles = false},
-      {.name = "x86-avx2", .reports_cycles = false},
-      {.name = "x86-avx512", .reports_cycles = false},
+      simd_target("aarch64", lir::Isa::Neon),
+      simd_target("x86-avx2", lir::Isa::Avx2),
+      simd_target("x86-avx512", lir::Isa::Avx512),
   };
   return targets;
 }
@@ -41,14 +42,12 @@ std::vector<std::string_view> target_names() {
 }
 
 std::string_view host_target() {
-#if defined(__aarch64__)
-  return "aarch64";
-#elif defined(__x86_64__)
-  if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw")) return "x86-avx512";
-  return __builtin_cpu_supports("avx2") ? "x86-avx2" : "generic";
-#else
-  return "generic";
-#endif
+  switch (lir::host_isa()) {
+    case lir::Isa::Avx512: return "x86-avx512";
+    case lir::Isa::Avx2: return "x86-avx2";
+    case lir::Isa::Neon: return "aarch64";
+    default: return "generic";
+  }
 }
 
 }  // namespace itc::c

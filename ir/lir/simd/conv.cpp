@@ -210,7 +210,7 @@ KernelCall bind(const Conv& op, const Operands& t, const ConvLayout& l, const Re
   KernelCall bound = call.finish(ITC_SIMD(l.v, conv), l.x_size * l.plane_bytes(), t.in(),
                                  KernelCall::Array{"weights", 1, std::move(weights)}, packer.constants(),
                                  packer.padding(), t.out(), KernelCall::Scratch{});
-  if (request.by_rows) bound.kernel += "_row";
+  if (request.most_rows > 0) bound.kernel += "_row";
   return bound;
 }
 
@@ -243,12 +243,12 @@ std::optional<ConvLayout> choose_formats(const Conv& op, const Operands& t, cons
 
 std::optional<Offer> offer_conv(const Conv& op, const Operands& t, const Request& request) {
   std::optional<ConvLayout> layout = choose_formats(op, t, request);
-  if (layout) layout = lay_out(op, *layout, request.by_rows);
+  if (layout) layout = lay_out(op, *layout, request.most_rows);
   if (!layout || layout->block_bytes() > INT32_MAX) return std::nullopt;
   return Offer{.cycles = std::llround(layout->cycles()),
                .constant_bytes = layout->blocks() * (layout->block_bytes() + 12 * layout->block_outputs()),
                .scratch_bytes = layout->x_size * layout->plane_bytes(),
-               .rows = request.by_rows ? layout->band_rows : 0,
+               .rows = request.most_rows > 0 ? layout->band_rows : 0,
                .bind = [&op, t, l = *layout, request] { return bind(op, t, l, request); }};
 }
 

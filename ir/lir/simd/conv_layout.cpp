@@ -60,7 +60,8 @@ double ConvLayout::cycles() const {
   return static_cast<double>(batch * divide_up(rows.output, band_rows)) * band;
 }
 
-std::optional<ConvLayout> lay_out(const Conv& op, ConvLayout layout, bool by_rows) {
+std::optional<ConvLayout> lay_out(const Conv& op, ConvLayout layout, int64_t most_rows) {
+  const bool by_rows = most_rows > 0;
   layout.depthwise =
       op.groups > 1 && op.groups == op.in_channels && op.groups == op.out_channels && layout.w_planes == 1;
   layout.channels = op.in_channels;
@@ -75,7 +76,7 @@ std::optional<ConvLayout> lay_out(const Conv& op, ConvLayout layout, bool by_row
     layout.rows = rows;
     layout.columns = columns;
     if (columns.output % layout.fold != 0) return;
-    const int64_t tallest = by_rows ? std::min<int64_t>(rows.output / 2, 8) : rows.output;
+    const int64_t tallest = by_rows ? std::min(rows.output / 2, most_rows) : rows.output;
     for (layout.band_rows = 1; layout.band_rows <= tallest; ++layout.band_rows) {
       const Int128 staged = Int128{layout.lines()} * (layout.reach() + columns.pad_before) * op.in_channels;
       if (staged > (layout.band_rows == 1 ? INT32_MAX / 16 : 2 * kSecondCacheBytes)) break;

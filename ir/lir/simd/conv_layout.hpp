@@ -54,8 +54,8 @@ struct ConvLayout {
   [[nodiscard]] double cycles() const;
 };
 
-/// Completes a layout whose number formats are set. With `by_rows`, bands are whole rows of the operator's output and
+/// Completes a layout whose number formats are set. With `most_rows`, bands are whole rows of the operator's output and
 /// divide it evenly. Nothing if the kernel cannot stage this layer.
-[[nodiscard]] std::optional<ConvLayout> lay_out(const Conv& op, ConvLayout layout, bool by_rows);
+[[nodiscard]] std::optional<ConvLayout> lay_out(const Conv& op, ConvLayout layout, int64_t most_rows);
 
 }  // namespace itc::lir::simd

@@ -14,7 +14,7 @@ struct Request {
   Isa isa = Isa::Portable;
   /// These two give calls that can only be written as C.
   bool nibbles = false;  ///< Weights that fit 4 bits are stored so.
-  bool by_rows = false;  ///< A Conv is computed one band of rows per call.
+  int64_t most_rows = 0;  ///< If not 0, a Conv is computed in calls that each write at most this many rows.
 };
 
 /// What a vector kernel would take. Making an offer is cheap; `bind` packs the constants.
@@ -22,7 +22,7 @@ struct Offer {
   int64_t cycles = 0;  ///< Rough: it only ranks kernels.
   int64_t constant_bytes = 0;
   int64_t scratch_bytes = 0;  ///< Aligned to 64.
-  int64_t rows = 0;           ///< Of a band, where the request was `by_rows`.
+  int64_t rows = 0;           ///< Per call, or 0 for all.
   std::function<KernelCall()> bind;
 };
 
