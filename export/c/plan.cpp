@@ -93,7 +93,8 @@ class Planner {
 
   void add_chains(int first) {
     std::set<std::vector<const Way*>> tried;
-    for (const int64_t cap : {kUnlimited, int64_t{16384}, int64_t{4096}, int64_t{2048}, int64_t{1024}, int64_t{0}}) {
+    for (const int64_t cap :
+         {kUnlimited, int64_t{65536}, int64_t{16384}, int64_t{4096}, int64_t{2048}, int64_t{1024}, int64_t{0}}) {
       std::vector<const Way*> members;
       for (int time = first; time < std::min<int64_t>(first + kLongestChain, std::ssize(ways_)); ++time) {
         members.push_back(link_for(time, cap));
