@@ -18,7 +18,7 @@ std::optional<FakeQuantize> settings_of(const Call& call) {
   if (call.real("fake_quant_on", call.real("fake_quant_enabled", 1)) == 0) return std::nullopt;
   const auto setting = [&](const char* name) {
     const at::Tensor values = call.value(name).constant(name).to(at::kFloat);
-    if (values.numel() == 1) return values.view({});
+    if (values.numel() == 1) return values.squeeze();
     Shape shape(call[0].rank(), 1);
     shape.at(call[0].axis(call.integer("axis", call.integer("ch_axis")))) = -1;
     return values.view(shape);
