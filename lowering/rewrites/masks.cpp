@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "lowering/rewrites/formulas.hpp"
 #include "lowering/rewrites/rules.hpp"
@@ -240,7 +241,9 @@ std::optional<ValueId> occupied_rows(Editor& editor, ValueId keep, int64_t axis)
   return is_all(editor[occupied].constant, 1) ? std::nullopt : std::optional(occupied);
 }
 
-bool is_huge(const at::Tensor& constant) { return constant.defined() && constant.abs().max().item<double>() >= kHuge; }
+bool is_huge(const at::Tensor& constant) {
+  return constant.defined() && constant.to(at::kFloat).abs().max().item<double>() >= kHuge;
+}
 
 /// A maximum passes over the masked elements just as well if they hold something below the row's others.
 bool fill_from_row(Editor& editor, Node& node, const hir::Reduce& op) {
@@ -287,18 +290,29 @@ bool softmax_mask(Editor& editor, Node& node) {
 bool finite_fill(Editor& editor, Node& node) {
   if (const auto* reduce = node.as<hir::Reduce>()) return fill_from_row(editor, node, *reduce);
   const bool compares = node.as<hir::Compare>() != nullptr && editor[node.inputs[1]].is_constant();
-  const Node* where = editor.written_by<hir::Where>(node.inputs[0]);
-  if (where == nullptr || (!compares && node.as<hir::Unary>() == nullptr)) return false;
+  if (!compares && !is_any_of<hir::Unary, hir::Cast>(node)) return false;
+  const bool passes_views = !compares || editor[node.inputs[1]].rank() == 0;
+  std::vector<const Node*> views;
+  const Node* where = editor.writer(node.inputs[0]);
+  while (passes_views && where != nullptr && is_view(editor, *where)) {
+    views.push_back(std::exchange(where, editor.writer(where->inputs[0])));
+  }
+  if (where == nullptr || where->as<hir::Where>() == nullptr) return false;
   if (!is_huge(editor[where->inputs[1]].constant) && !is_huge(editor[where->inputs[2]].constant)) return false;
+  const auto applied = [&](const Node& step, ValueId x) {
+    std::vector<ValueId> inputs = step.inputs;
+    inputs[0] = x;
+    return editor.add(step.op, inputs);
+  };
   std::vector<ValueId> operands = where->inputs;
   for (const size_t side : {1, 2}) {
-    std::vector<ValueId> inputs = node.inputs;
-    inputs[0] = operands[side];
-    operands[side] = editor.add(node.op, inputs);
+    operands[side] = applied(node, operands[side]);
     const at::Tensor constant = editor[operands[side]].constant;
-    if (!compares && constant.defined() && !(constant.abs() < kHuge).all().item<bool>()) return false;
+    if (constant.defined() && !(constant.to(at::kDouble).abs() < kHuge).all().item<bool>()) return false;
   }
-  return editor.replace(node, editor.add(hir::Where{}, operands));
+  ValueId result = editor.add(hir::Where{}, operands);
+  for (const Node* view : std::views::reverse(views)) result = applied(*view, result);
+  return editor.replace(node, result);
 }
 
 }  // namespace itc::lowering

@@ -143,6 +143,10 @@ bool drop_identity(Editor& editor, Node& node) {
   }
   if (node.as<hir::Where>() != nullptr) {
     const at::Tensor condition = editor[node.inputs[0]].constant;
+    if (editor[node.outputs[0]].type == at::kBool && is_all(editor[node.inputs[1]].constant, 1) &&
+        is_all(editor[node.inputs[2]].constant, 0)) {
+      return editor.replace(node, node.inputs[0]);
+    }
     return (is_all(condition, 1) && editor.replace(node, node.inputs[1])) ||
            (is_all(condition, 0) && editor.replace(node, node.inputs[2]));
   }

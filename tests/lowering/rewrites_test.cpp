@@ -264,6 +264,8 @@ BOOST_AUTO_TEST_CASE(finite_fill) {
   fires("finite_fill", reduce(ReduceKind::Max, masked, {2}), "Reduce Where Reduce");
   fires("finite_fill", reduce(ReduceKind::ArgMax, masked, {2}), "Reduce Reduce Binary Affine Binary Where Reduce");
   fires("finite_fill", unary(Sigmoid, masked), "Unary Where");
+  const ValueId added_mask = reshape(where(booleans({2, 4}), scalar(-INFINITY), scalar(0)), {8});
+  fires("finite_fill", add(hir::Cast{at::kBool}, {added_mask}), "Reshape");
   holds_back("finite_fill", unary(Abs, masked));
   holds_back("finite_fill", reduce(ReduceKind::Max, where(keep, tokens, scalar(-1)), {2}));
 }
