@@ -49,6 +49,7 @@ void add_output(Builder& builder, const hir::Output& output, const hir::Value& v
 
 Lowered lower(const hir::Graph& graph, const LoweringOptions& options) {
   Builder builder(graph);
+  builder.program.accumulator_bits = options.accumulator_bits;
   const hir::Edges edges(graph);
   for (const hir::Input& input : graph.inputs) add_input(builder, input, graph[input.value], options);
   for (const hir::Node& node : graph.nodes) {
@@ -64,7 +65,6 @@ Lowered lower(const hir::Graph& graph, const LoweringOptions& options) {
   }
 
   Lowered lowered{.program = std::move(builder.program)};
-  lowered.program.accumulator_bits = options.accumulator_bits;
   const TensorMap new_ids = drop_unused_tensors(lowered.program);
   for (const auto& [id, x] : builder.operands) {
     if (new_ids[x.tensor] && x.layout.is_plain()) lowered.placements[id] = {*new_ids[x.tensor], x.layout.view()};

@@ -21,6 +21,10 @@ struct Interval {
   }
   [[nodiscard]] static Interval of_type(const Tensor& tensor) { return of_bits(8 * element_size(tensor)); }
   [[nodiscard]] static Interval of_range(const Tensor& tensor) { return {tensor.quantizer.min, tensor.quantizer.max}; }
+  /// From min to max, less the zero point.
+  [[nodiscard]] static Interval of_steps(const Quantizer& quantizer) {
+    return {Int128{quantizer.min} - quantizer.zero_point, Int128{quantizer.max} - quantizer.zero_point};
+  }
   /// Any value of the tensor's type, less its zero point.
   [[nodiscard]] static Interval centered(const Tensor& tensor) {
     return of_type(tensor) + of(-Int128{tensor.quantizer.zero_point});
@@ -46,6 +50,11 @@ struct Interval {
   const Int128 folded = bias - Int128{x.quantizer.zero_point} * row.total();
   return (Interval::of(bias).or_zero() + Interval::centered(x) * row).fits(32) &&
          (Interval::of(folded).or_zero() + Interval::of_type(x) * row).fits(32);
+}
+
+/// The sums of a MatMul whose operands stay from their min to their max.
+[[nodiscard]] inline Interval matmul_sum(const Quantizer& a, const Quantizer& b, int64_t depth) {
+  return Interval::of_steps(a) * Interval::of_steps(b) * depth;
 }
 
 /// Whether every partial sum of a MatMul fits 32 bits, with or without the zero points.

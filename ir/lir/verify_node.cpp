@@ -140,6 +140,9 @@ class Checker {
     require_cheap_multipliers({&op.multiplier, 1}, op.shift, y());
     require_requantizable(Interval::centered(x(0)) * Interval::centered(x(1)) * op.depth, op.multiplier, op.shift);
     require(op.wide || matmul_sum_fits_32_bits(x(0), x(1), op.depth), "a sum that is not wide may leave 32 bits");
+    ensure(program_.accumulator_bits == 0 ||
+               matmul_sum(x(0).quantizer, x(1).quantizer, op.depth).fits(program_.accumulator_bits),
+           "the sum may leave the accumulator's {} bits", program_.accumulator_bits);
   }
 
   void operator()(const Add& op) const {

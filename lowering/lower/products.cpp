@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ir/error.hpp"
 #include "ir/lir/bounds.hpp"
 #include "lowering/lower/geometry.hpp"
 #include "lowering/lower/operators.hpp"
@@ -31,6 +32,14 @@ void keep_bias_effect(int64_t& bias, int32_t& multiplier, int shift, double step
   if (std::abs(reached - wanted) <= tolerance) return;
   multiplier = std::max(multiplier, 1);
   bias = std::llround(std::ldexp(wanted, shift) / multiplier);
+}
+
+/// Calibration sees to this, but may not change weights that training has rounded.
+void check_accumulator(const Builder& builder, const lir::Interval& sum) {
+  const int bits = builder.program.accumulator_bits;
+  if (bits == 0 || sum.fits(bits)) return;
+  throw UserError("layer {}: its weights and bias can overflow an accumulator of {} bits; raise --acc-bits",
+                  builder.layer(), bits);
 }
 
 /// `integers` are those of the weights, in stored order.
@@ -64,6 +73,7 @@ WeightedSums weighted_sums(Builder& builder, const hir::Weights& weights, const 
         0.25 + factors[c] + (y.bits <= 8 ? std::min(std::abs(bias_steps[c]), reaches[c]) * 0x1p-14 : 0);
     keep_bias_effect(sums.bias[c], sums.factors.multipliers[c], sums.factors.shift, bias_steps[c], reaches[c],
                      tolerance);
+    check_accumulator(builder, lir::Interval::of(sums.bias[c]) + lir::Interval::of_steps(x) * rows[c]);
     sums.wide = sums.wide || !lir::conv_sum_fits_32_bits({.quantizer = x}, rows[c], sums.bias[c]);
   }
   return sums;

@@ -7,6 +7,7 @@
 
 #include "ir/hir/batches.hpp"
 #include "ir/parallel.hpp"
+#include "quant/activations/accumulator.hpp"
 #include "quant/activations/ranges.hpp"
 #include "quant/activations/sensitivity.hpp"
 #include "quant/tunable.hpp"
@@ -157,6 +158,8 @@ std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& 
   parallel_for(std::ssize(groups), [&](int64_t index) {
     calibration.choose(index, groups[index].bits, by_output_error ? &*sensitivities : nullptr);
   });
+
+  fit_products_to_accumulator(graph, groups, options);
 
   std::vector<std::string> widened;
   if (std::ranges::none_of(groups, &Group::may_widen)) return widened;

@@ -1,3 +1,4 @@
+#include "quant/activations/accumulator.hpp"
 #include "quant/weights/round_weights.hpp"
 
 #include <ATen/ATen.h>
@@ -138,7 +139,7 @@ Tensor WeightRounder::bias_for(const Attempt& attempt) const {
 }
 
 /// For each row, the furthest that any input takes its sum, as a share of what the accumulator holds.
-Tensor WeightRounder::accumulator_excess(const Attempt& attempt) const {
+Tensor WeightRounder::accumulator_excess(const Attempt& attempt, int limit) const {
   const Tensor integers = attempt.integers[0].to(at::kDouble);
   const Tensor positive = integers.clamp_min(0).sum(1);
   const Tensor negative = integers.clamp_max(0).sum(1);
@@ -147,7 +148,7 @@ Tensor WeightRounder::accumulator_excess(const Attempt& attempt) const {
   const double high = input_->max - input_->zero_point;
   const Tensor furthest =
       at::maximum(bias + positive * high + negative * low, -(bias + positive * low + negative * high));
-  return (furthest / static_cast<double>(max_int(true, false, options_.accumulator_bits))).unsqueeze(0);
+  return (furthest / static_cast<double>(max_int(true, false, limit))).unsqueeze(0);
 }
 
 WeightRounder::Result WeightRounder::round(int bits) const {
@@ -155,10 +156,13 @@ WeightRounder::Result WeightRounder::round(int bits) const {
                        .max = static_cast<int32_t>(max_int(true, options_.narrow_weights, bits)),
                        .bits = bits};
   Attempt best = search(grid);
-  bool fits = options_.accumulator_bits == 0 || !input_;
+  const int limit = input_ ? accumulator_limit(bits, input_->bits, options_) : 0;
+  // So many products of bytes and a bias of 29 bits always fit 32.
+  constexpr int64_t kSafeLength = 1 << 15;
+  bool fits = limit == 0 || (options_.accumulator_bits == 0 && rows_.size(1) <= kSafeLength);
   // Coarser steps make smaller integers. They grow slowly near the limit, since the first fit is the finest.
   for (int round = 0; round < 200 && !fits; ++round) {
-    Tensor excess = accumulator_excess(best);
+    Tensor excess = accumulator_excess(best, limit);
     if (!options_.per_channel) excess = excess.max().expand_as(excess);
     const Tensor over = excess > 1;
     fits = !over.any().item<bool>();

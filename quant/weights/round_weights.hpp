@@ -34,7 +34,7 @@ class WeightRounder {
   [[nodiscard]] Attempt best_of(const at::Tensor& scales, const hir::WeightGrid& grid, bool with_feedback) const;
   [[nodiscard]] Attempt search(const hir::WeightGrid& grid) const;
   [[nodiscard]] at::Tensor bias_for(const Attempt& attempt) const;
-  [[nodiscard]] at::Tensor accumulator_excess(const Attempt& attempt) const;
+  [[nodiscard]] at::Tensor accumulator_excess(const Attempt& attempt, int limit) const;
 
   const hir::Weights& original_;
   const Options& options_;
