@@ -116,17 +116,25 @@ MODELS: dict[str, Callable[[Path], Prepared]] = {
 }
 
 
+def call_arguments(samples: Arrays, index: int) -> tuple[tuple[torch.Tensor, ...], dict[str, torch.Tensor]]:
+    """One sample, as the model takes it by position and by name."""
+    named = {key: torch.from_numpy(array[index : index + 1].copy()) for key, array in samples.items() if key != "label"}
+    return (named.pop("input"),) if "input" in named else (), named
+
+
+def export(name: str, shared: Path, folder: Path) -> None:
+    """A name that MODELS lacks is that of a torchvision classifier."""
+    model, calib, held = MODELS.get(name, partial(untrained, name))(shared)
+    folder.mkdir(parents=True, exist_ok=True)
+    torch.export.save(torch.export.export(model.eval(), *call_arguments(calib, 0)), folder / "model.pt2")
+    for split, arrays in (("calib", calib), ("eval", held)):
+        np.savez(folder / split, allow_pickle=False, **arrays)
+
+
 def main(shared: str, out: str, *names: str) -> None:
     for name in names or MODELS:
-        model, calib, held = MODELS.get(name, partial(untrained, name))(Path(shared))
-        folder = Path(out) / name
-        folder.mkdir(parents=True, exist_ok=True)
-        example = {key: torch.from_numpy(array[:1].copy()) for key, array in calib.items()}
-        positional = (example.pop("input"),) if "input" in example else ()
-        torch.export.save(torch.export.export(model.eval(), positional, example), folder / "model.pt2")
-        for split, arrays in (("calib", calib), ("eval", held)):
-            np.savez(folder / split, allow_pickle=False, **arrays)
-        print(folder, flush=True)
+        export(name, Path(shared), Path(out) / name)
+        print(Path(out) / name, flush=True)
 
 
 if __name__ == "__main__":
