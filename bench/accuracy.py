@@ -16,7 +16,7 @@ PEER_ROWS = {
     "--weight-bits 4": "W4A8",
     "--bits 4": "W4A4",
 }
-CLOSED_FORM = ["equalization", "output-ranges", "bias-correction", "refit", "error-feedback"]
+CLOSED_FORM = ["equalization", "output-ranges", "shared-scales", "bias-correction", "refit", "error-feedback"]
 TUNING = ["block-tuning", "model-tuning"]
 
 

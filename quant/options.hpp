@@ -19,6 +19,7 @@ enum class Calibrator : uint8_t { Automatic, MinMax, Percentile, LeastSquares };
 enum class Method : uint8_t {
   Equalization,
   OutputRanges,
+  SharedScales,
   BiasCorrection,
   Refit,
   ErrorFeedback,
@@ -26,9 +27,10 @@ enum class Method : uint8_t {
   ModelTuning
 };
 
-inline constexpr std::array<std::pair<std::string_view, Method>, 7> kMethodNames{{
+inline constexpr std::array<std::pair<std::string_view, Method>, 8> kMethodNames{{
     {"equalization", Method::Equalization},
     {"output-ranges", Method::OutputRanges},
+    {"shared-scales", Method::SharedScales},
     {"bias-correction", Method::BiasCorrection},
     {"refit", Method::Refit},
     {"error-feedback", Method::ErrorFeedback},

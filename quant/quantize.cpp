@@ -9,6 +9,7 @@
 #include "quant/activations/calibrate.hpp"
 #include "quant/activations/outliers.hpp"
 #include "quant/equalization/equalize.hpp"
+#include "quant/equalization/powers_of_two.hpp"
 #include "quant/fidelity.hpp"
 #include "quant/tunable.hpp"
 #include "quant/tuning/tune.hpp"
@@ -89,8 +90,11 @@ Quantized quantize(const hir::Graph& graph, const hir::Samples& given, const Opt
 
   hir::Graph equalized = planned;
   if (!axes.empty()) equalize(equalized, flow, plain, options);
-  Quantized best =
-      calibrated(equalized, axes.empty() ? plain : observe(equalized, samples, sources_of(groups)), options);
+  const auto observed = [&] { return axes.empty() ? plain : observe(equalized, samples, sources_of(groups)); };
+  if (options.power_of_two && !axes.empty()) {
+    align_to_powers_of_two(equalized, flow, ideal_scales(equalized, groups, observed(), parts.fitting, fidelity, options));
+  }
+  Quantized best = calibrated(equalized, observed(), options);
   fit_weights(best.graph, best.reference, parts.fitting, options);
   double least = fidelity.distance(best.graph);
   if (tunable("DEBUG", 0)) fmt::print(stderr, "normal {:.1f}\n", -10 * std::log10(least));

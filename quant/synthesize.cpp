@@ -127,6 +127,14 @@ Level search_level(const Cost& cost) {
   return best;
 }
 
+/// The logarithm of how far the highest values stand above the rest. Spikes are the cheapest way to match a variance,
+/// but real inputs have few, and they would stretch every range.
+Tensor spikiness(const Tensor& input) {
+  const Tensor centred = input - input.mean();
+  const Tensor power = centred.square() / (centred.square().mean() + 1e-30);
+  return (power.square().square().mean() + 1e-30).log() / 8;
+}
+
 class Synthesis {
  public:
   Synthesis(const hir::Graph& graph, const std::vector<InputRange>& ranges, const Mismatch& mismatch)
@@ -161,7 +169,15 @@ class Synthesis {
         shaped[i] = is_float(i) ? patterns[i] * gains[i].exp() + common[i] : patterns[i];
       return inputs_from(shaped, levels_);
     };
-    for (int step = 0; step < steps; ++step) descent.step(gradients(mismatch_(current()), descent.parameters()));
+    for (int step = 0; step < steps; ++step) {
+      const Tensors inputs = current();
+      Tensor loss = mismatch_(inputs);
+      const double weight = loss.item<double>() * tunable("SPIKE", 0.5);
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (is_float(i)) loss = loss + weight * spikiness(inputs[i]);
+      }
+      descent.step(gradients(loss, descent.parameters()));
+    }
     const c10::NoGradGuard no_grad;
     if (tunable("DEBUG", 0))
       fmt::print(stderr, "level {} {} loss {} range {} {}\n", levels_[0].centre, levels_[0].spread,
@@ -218,9 +234,9 @@ std::optional<hir::Samples> samples_from_batch_norm(const hir::Graph& graph, con
   if (mismatch.is_empty() || (known.empty() && std::ranges::any_of(graph.inputs, is_integer))) return std::nullopt;
 
   constexpr int64_t kBatches = 4;
-  const double affordable = tunable("SBUDGET", 4e11) / hir::sample_cost(graph) / kBatches;
-  const int steps = static_cast<int>(std::clamp(affordable / 8, 60.0, 200.0));
-  const auto size = static_cast<int64_t>(std::clamp(affordable / steps, 2.0, tunable("SMAX", 32.0)));
+  const double affordable = tunable("SBUDGET", 1.5e11) / hir::sample_cost(graph) / kBatches;
+  const int steps = static_cast<int>(std::clamp(affordable / 8, 60.0, 150.0));
+  const auto size = static_cast<int64_t>(std::clamp(affordable / steps, 2.0, tunable("SMAX", 16.0)));
   const Synthesis synthesis(graph, known, mismatch);
   std::vector<Tensors> pieces(graph.inputs.size(), Tensors(kBatches));
   Progress progress("synthesizing samples", kBatches);

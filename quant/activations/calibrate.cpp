@@ -10,6 +10,7 @@
 #include "quant/activations/accumulator.hpp"
 #include "quant/activations/ranges.hpp"
 #include "quant/activations/sensitivity.hpp"
+#include "quant/activations/shared_scales.hpp"
 #include "quant/tunable.hpp"
 
 namespace itc::quant {
@@ -108,14 +109,30 @@ class Calibration {
     for (const hir::ValueId id : group.members) graph_[id].quantizer = quantizer;
   }
 
+  void choose_all(const Sensitivities* sensitivities) {
+    parallel_for(std::ssize(groups_), [&](int64_t index) { choose(index, groups_[index].bits, sensitivities); });
+  }
+
+  void share_scales(const Sensitivities& sensitivities) {
+    const auto at_scale = [&](size_t index, float scale) {
+      const hir::ValueId id = groups_[index].source;
+      Quantizer scaled = *graph_[id].quantizer;
+      scaled.scale = scale;
+      return quantizer_at_scale(statistics_.ranges.at(id), sensitivities.at(id), limits_[index], scaled, options_);
+    };
+    share_scales_of_sums(graph_, groups_, at_scale, options_);
+  }
+
+  [[nodiscard]] double cost(size_t index, const Sensitivities& sensitivities) const {
+    const hir::ValueId id = groups_[index].source;
+    return expected_cost(*graph_[id].quantizer, statistics_.ranges.at(id), sensitivities.at(id), limits_[index]);
+  }
+
   /// The groups that may widen with what each costs at the outputs now, dearest first.
   [[nodiscard]] std::vector<std::pair<double, size_t>> costs(const Sensitivities& sensitivities) const {
     std::vector<std::pair<double, size_t>> found;
     for (size_t index = 0; index < groups_.size(); ++index) {
-      const hir::ValueId id = groups_[index].source;
-      if (!groups_[index].may_widen) continue;
-      found.emplace_back(
-          expected_cost(*graph_[id].quantizer, statistics_.ranges.at(id), sensitivities.at(id), limits_[index]), index);
+      if (groups_[index].may_widen) found.emplace_back(cost(index, sensitivities), index);
     }
     std::ranges::sort(found, std::greater());
     return found;
@@ -146,18 +163,15 @@ std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& 
   const double mended = ruined / 2;
 
   std::optional<Sensitivities> sensitivities;
-  const auto measure = [&] {
-    constexpr double kBudget = 1.5e11;
-    sensitivities = measure_sensitivity(graph, hir::affordable(graph, samples, kBudget, 8, 256), fidelity, statistics);
-  };
+  const auto measure = [&] { sensitivities = measure_sensitivity(graph, samples, fidelity, statistics); };
   const bool by_output_error = options.uses(Method::OutputRanges) && options.calibrator == Calibrator::Automatic;
   if (by_output_error) measure();
 
   assign_exact_quantizers(graph);
   Calibration calibration(graph, groups, statistics, options);
-  parallel_for(std::ssize(groups), [&](int64_t index) {
-    calibration.choose(index, groups[index].bits, by_output_error ? &*sensitivities : nullptr);
-  });
+  calibration.choose_all(by_output_error ? &*sensitivities : nullptr);
+  const bool shares_scales = by_output_error && options.uses(Method::SharedScales);
+  if (shares_scales) calibration.share_scales(*sensitivities);
 
   fit_products_to_accumulator(graph, groups, options);
 
@@ -165,8 +179,11 @@ std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& 
   if (std::ranges::none_of(groups, &Group::may_widen)) return widened;
   double distance = fidelity.distance(graph);
   if (tunable("DEBUG", 0)) fmt::print(stderr, "acts only {:.1f}\n", -10 * std::log10(distance));
+  if (tunable("DEBUG", 0) > 1 && sensitivities) { int n=0; for (auto [c, i] : calibration.costs(*sensitivities)) if (n++<12) fmt::print(stderr, " {}:{:.1f}", groups[i].name, -10*std::log10(c)); fmt::print(stderr, "\n"); }
   if (distance <= ruined) return widened;
   if (!sensitivities) measure();
+  // One tensor of a sum cannot be widened to any effect while the others share its scale.
+  if (shares_scales) calibration.choose_all(&*sensitivities);
   const std::vector<std::pair<double, size_t>> costs = calibration.costs(*sensitivities);
   double remaining = 0;
   for (const auto& [cost, index] : costs) remaining += cost;
@@ -185,6 +202,20 @@ std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& 
       fmt::print(stderr, "predicted {:.1f} measured {:.1f}\n", -10 * std::log10(remaining), -10 * std::log10(distance));
   }
   return widened;
+}
+
+IdealScales ideal_scales(hir::Graph graph, const std::vector<Group>& groups, const Statistics& statistics,
+                         const hir::Samples& samples, const Fidelity& fidelity, Options options) {
+  options.power_of_two = false;
+  const Sensitivities sensitivities = measure_sensitivity(graph, samples, fidelity, statistics);
+  Calibration calibration(graph, groups, statistics, options);
+  calibration.choose_all(&sensitivities);
+  IdealScales ideal;
+  for (size_t index = 0; index < groups.size(); ++index) {
+    const hir::ValueId id = groups[index].source;
+    if (!groups[index].fixed) ideal[id] = {graph[id].quantizer->scale, calibration.cost(index, sensitivities)};
+  }
+  return ideal;
 }
 
 }  // namespace itc::quant

@@ -18,4 +18,16 @@ namespace itc::quant {
 std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& groups, const Statistics& statistics,
                                    const hir::Samples& samples, const Fidelity& fidelity, const Options& options);
 
+/// The scale that a group would take if any were allowed, and what its errors would then cost at the outputs.
+struct IdealScale {
+  double scale = 1;
+  double cost = 0;
+};
+
+/// By the groups' sources.
+using IdealScales = std::map<hir::ValueId, IdealScale>;
+
+[[nodiscard]] IdealScales ideal_scales(hir::Graph graph, const std::vector<Group>& groups, const Statistics& statistics,
+                                       const hir::Samples& samples, const Fidelity& fidelity, Options options);
+
 }  // namespace itc::quant

@@ -15,97 +15,6 @@ constexpr double kSmallestThreshold = 1e-15;
 
 double power_of_two_above(double x) { return std::exp2(std::ceil(std::log2(x) - 1e-9)); }
 
-/// What lies beyond the furthest value seen. As many unseen samples again hold about one that goes further, by an
-/// exponentially distributed amount whose mean the gaps between the furthest samples show.
-struct Tail {
-  Tail(const std::vector<float>& peaks, int64_t samples) : start(peaks[0]) {
-    const int64_t count = std::min(std::clamp<int64_t>(samples / 4, 3, 16), std::ssize(peaks) - 1);
-    for (int64_t i = 0; i < count; ++i) mean_excess += (peaks[i] - peaks[count]) / static_cast<double>(count);
-  }
-
-  [[nodiscard]] double end() const { return start + std::min(8 * mean_excess, start); }
-
-  /// The expected square of what a limit cuts off.
-  [[nodiscard]] double clipped_by(double limit) const {
-    if (mean_excess == 0) return 0;
-    const double power = mean_excess * mean_excess;
-    return limit >= start ? 2 * power * std::exp((start - limit) / mean_excess) : std::pow(start + mean_excess - limit, 2) + power;
-  }
-
-  double start = 0;
-  double mean_excess = 0;
-};
-
-/// The error that a quantizer is expected to make on a value.
-class ErrorModel {
- public:
-  /// Values may turn out `margin` times as large as in the samples.
-  ErrorModel(const RangeStatistics& statistics, const Sensitivity* sensitivity, const Interval& useful, double margin)
-      : bins_(statistics.histogram.bins), sensitivity_(sensitivity), useful_(useful), margin_(margin),
-        low_tail_(statistics.dips, statistics.samples), high_tail_(statistics.peaks, statistics.samples) {
-    const std::vector<double>& counts = statistics.histogram.counts;
-    double mean_weight = 1;
-    if (sensitivity != nullptr) {
-      const double nonzero = std::reduce(counts.begin(), counts.end()) - counts[0] - counts[Bins::kPerSign];
-      mean_weight = std::reduce(sensitivity->to_noise.begin(), sensitivity->to_noise.end()) / std::max(nonzero, 1.0);
-      if (mean_weight == 0) mean_weight = 1e-30;
-    }
-    tail_weight_ = tunable("TAIL", 2) * mean_weight;
-    for (int bin = 0; bin < Bins::kCount; ++bin) {
-      if (counts[bin] == 0 || bins_.centre(bin) == 0) continue;
-      // A gradient holds only nearby and was seen on few samples, so no element counts as harmless to clip.
-      const double plain = counts[bin] * mean_weight;
-      const double weight = sensitivity != nullptr ? sensitivity->to_noise[bin] : plain;
-      const double value = std::clamp<double>(bins_.centre(bin), statistics.min, statistics.max);
-      points_.push_back({value, weight, std::max(weight, plain * tunable("PLAIN", 0.5))});
-    }
-  }
-
-  [[nodiscard]] double operator()(const Quantizer& quantizer) const {
-    const double step = quantizer.scale;
-    const double low = quantizer.dequantize(quantizer.min);
-    const double high = quantizer.dequantize(quantizer.max);
-    double rounding = 0;
-    double below = tail_weight_ * low_tail_.clipped_by(-low / margin_);
-    double above = tail_weight_ * high_tail_.clipped_by(high / margin_);
-    for (const Point& point : points_) {
-      const double magnitude = std::abs(point.value);
-      const double reach = std::clamp(point.value * margin_, useful_.low, useful_.high);
-      rounding += point.rounding_weight * (magnitude < step / 2 ? magnitude * magnitude
-                                           : magnitude < step   ? (step - magnitude) * (step - magnitude)
-                                                                : step * step / 12);
-      if (reach < low) below += point.clipping_weight * (low - reach) * (low - reach);
-      if (reach > high) above += point.clipping_weight * (reach - high) * (reach - high);
-    }
-    return rounding + (low > useful_.low ? std::max(below, clipping_at(low)) : 0) +
-           (high < useful_.high ? std::max(above, clipping_at(high)) : 0);
-  }
-
-  /// No wider range can be better.
-  [[nodiscard]] Interval reach() const { return {-low_tail_.end() * margin_, high_tail_.end() * margin_}; }
-
- private:
-  struct Point {
-    double value;
-    double rounding_weight;
-    double clipping_weight;
-  };
-
-  [[nodiscard]] double clipping_at(double limit) const {
-    if (sensitivity_ == nullptr) return 0;
-    return tunable("SIGNED", 1) * sensitivity_->to_clipping[bins_.index(static_cast<float>(limit / margin_))];
-  }
-
-  Bins bins_;
-  const Sensitivity* sensitivity_;
-  Interval useful_;
-  double margin_;
-  Tail low_tail_;
-  Tail high_tail_;
-  double tail_weight_;
-  std::vector<Point> points_;
-};
-
 Quantizer integer_range(int bits, const Options& options) {
   // An unsigned range is stored lower by half its size, so its narrow form drops the top of the signed range.
   const int64_t offset = options.symmetric ? 0 : min_int(true, false, bits);
@@ -165,6 +74,12 @@ Interval percentile_range(const RangeStatistics& statistics, double percentile) 
   return {edge(Bins::kPerSign), edge(0)};
 }
 
+/// Unseen inputs go further than the samples did, the more so the fewer those are.
+double margin_for(const RangeStatistics& statistics, const RangeLimits& limits, const Options& options) {
+  if (limits.is_constant) return 1;
+  return 1 + (options.synthetic_samples ? tunable("SYNTH", 0.2) : 0.3 / std::sqrt(statistics.samples));
+}
+
 /// Moves one end of the range at a time, in ever finer steps, to where the error is least.
 template <class Error>
 Interval least_error_range(const Interval& widest, const Error& error) {
@@ -218,14 +133,32 @@ Quantizer choose_quantizer(const RangeStatistics& statistics, const Sensitivity*
   if (options.calibrator == Calibrator::Percentile) {
     return quantizer_for(bounded(percentile_range(statistics, options.percentile)), bits, options);
   }
-  // Unseen inputs go further than the samples did, the more so the fewer those are.
-  const double doubt =
-      options.synthetic_samples ? tunable("SYNTH", 0.2) : tunable("MARGIN", 0.3) / std::sqrt(statistics.samples);
-  const double margin = limits.is_constant ? 1 : 1 + doubt;
-  const ErrorModel error(statistics, sensitivity, limits.useful, margin);
+  const ErrorModel error(statistics, sensitivity, limits.useful, margin_for(statistics, limits, options));
   const auto quantizer_of = [&](const Interval& range) { return quantizer_for(bounded(range), bits, options); };
   return quantizer_of(
-      least_error_range(bounded(error.reach()), [&](const Interval& range) { return error(quantizer_of(range)); }));
+      least_error_range(bounded(error.reach()), [&](const Interval& range) { return error(quantizer_of(range)).total(); }));
+}
+
+PricedQuantizer quantizer_at_scale(const RangeStatistics& statistics, const Sensitivity& sensitivity,
+                                   const RangeLimits& limits, Quantizer scaled, const Options& options) {
+  PricedQuantizer best{scaled, {.clipping = std::numeric_limits<double>::infinity()}};
+  if (lattice_step(statistics)) return best;
+  const ErrorModel error(statistics, &sensitivity, limits.useful, margin_for(statistics, limits, options));
+  const auto consider = [&](int32_t zero_point) {
+    scaled.zero_point = std::clamp(zero_point, scaled.min, scaled.max);
+    if (scaled.dequantize(scaled.min) > limits.required.low || scaled.dequantize(scaled.max) < limits.required.high) {
+      return;
+    }
+    if (const ExpectedError cost = error(scaled); cost.total() < best.error.total()) best = {scaled, cost};
+  };
+  consider(scaled.zero_point);
+  if (options.symmetric || statistics.min == 0 || statistics.max == 0) return best;
+  for (int32_t step = (scaled.max - scaled.min) / 4; step > 0; step /= 2) {
+    const int32_t from = best.quantizer.zero_point;
+    consider(from - step);
+    consider(from + step);
+  }
+  return best;
 }
 
 double expected_cost(const Quantizer& quantizer, const RangeStatistics& statistics, const Sensitivity& sensitivity,
@@ -233,7 +166,7 @@ double expected_cost(const Quantizer& quantizer, const RangeStatistics& statisti
   const std::optional<double> lattice = lattice_step(statistics);
   if (lattice && *lattice >= quantizer.scale && std::abs(std::remainder(*lattice, quantizer.scale)) < *lattice * 1e-5)
     return 0;
-  return ErrorModel(statistics, &sensitivity, limits.useful, 1)(quantizer);
+  return ErrorModel(statistics, &sensitivity, limits.useful, 1)(quantizer).total();
 }
 
 }  // namespace itc::quant

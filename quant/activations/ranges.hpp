@@ -2,17 +2,11 @@
 
 #include <limits>
 
-#include "quant/activations/sensitivity.hpp"
-#include "quant/activations/statistics.hpp"
+#include "quant/activations/error_model.hpp"
 #include "quant/options.hpp"
 #include "scaling/quantizer.hpp"
 
 namespace itc::quant {
-
-struct Interval {
-  double low = 0;
-  double high = 0;
-};
 
 /// What the graph, rather than the samples, says about a value's range.
 struct RangeLimits {
@@ -28,6 +22,16 @@ struct RangeLimits {
 /// Chooses one value's quantizer. With a sensitivity, errors count by their effect on the outputs.
 [[nodiscard]] Quantizer choose_quantizer(const RangeStatistics& statistics, const Sensitivity* sensitivity,
                                          const RangeLimits& limits, int bits, const Options& options);
+
+struct PricedQuantizer {
+  Quantizer quantizer;
+  ExpectedError error;
+};
+
+/// The best quantizer with a given scale, which leaves only the zero point to choose. Its error is infinite if it cannot
+/// hold what is required, or if it would round values that another scale holds exactly.
+[[nodiscard]] PricedQuantizer quantizer_at_scale(const RangeStatistics& statistics, const Sensitivity& sensitivity,
+                                                 const RangeLimits& limits, Quantizer scaled, const Options& options);
 
 /// What the quantizer's errors are expected to cost at the outputs.
 [[nodiscard]] double expected_cost(const Quantizer& quantizer, const RangeStatistics& statistics,

@@ -42,8 +42,10 @@ void add_sample(Sensitivity& sensitivity, const Bins& bins, std::span<const floa
 
 }  // namespace
 
-Sensitivities measure_sensitivity(const hir::Graph& graph, const hir::Samples& samples, const Fidelity& fidelity,
+Sensitivities measure_sensitivity(const hir::Graph& graph, const hir::Samples& all, const Fidelity& fidelity,
                                   const Statistics& statistics) {
+  constexpr double kBudget = 1.5e11;
+  const hir::Samples samples = hir::affordable(graph, all, kBudget, 8, 256);
   const auto measure = [&](const hir::Tensors& inputs, int64_t first) {
     std::vector<hir::ValueId> ids;
     hir::Tensors values;

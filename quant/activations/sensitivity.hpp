@@ -18,8 +18,9 @@ struct Sensitivity {
 
 using Sensitivities = std::map<hir::ValueId, Sensitivity>;
 
-/// Back-propagates one random projection of the outputs per sample, which serves all observed values at once.
-[[nodiscard]] Sensitivities measure_sensitivity(const hir::Graph& graph, const hir::Samples& samples,
+/// Back-propagates one random projection of the outputs per sample, which serves all observed values at once. Large
+/// models use only some of the samples.
+[[nodiscard]] Sensitivities measure_sensitivity(const hir::Graph& graph, const hir::Samples& all,
                                                 const Fidelity& fidelity, const Statistics& statistics);
 
 }  // namespace itc::quant

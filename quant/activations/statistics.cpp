@@ -55,12 +55,13 @@ RangeStatistics range_of(at::Tensor x, bool may_be_discrete) {
 ChannelStatistics channels_of(const at::Tensor& x, int64_t axis) {
   const at::Tensor rows = x.movedim(axis + 1, -1).reshape({-1, x.size(axis + 1)}).contiguous();
   const int64_t width = rows.size(1);
-  const at::Tensor sums = at::zeros({3, width});
-  ChannelStatistics channels{rows[0].clone(), rows[0].clone(), sums[0], sums[1], sums[2], rows.size(0)};
+  const at::Tensor sums = at::zeros({4, width});
+  ChannelStatistics channels{rows[0].clone(), rows[0].clone(), sums[0], sums[1], sums[2], sums[3], rows.size(0)};
   float* __restrict min = channels.min.data_ptr<float>();
   float* __restrict max = channels.max.data_ptr<float>();
   float* __restrict sum = channels.sum.data_ptr<float>();
   float* __restrict squares = channels.squares.data_ptr<float>();
+  float* __restrict fourth_powers = channels.fourth_powers.data_ptr<float>();
   float* __restrict nonzero = channels.nonzero.data_ptr<float>();
   const float* row = rows.const_data_ptr<float>();
   for (int64_t r = 0; r < channels.count; ++r, row += width) {
@@ -71,6 +72,7 @@ ChannelStatistics channels_of(const at::Tensor& x, int64_t axis) {
       max[c] = value > max[c] ? value : max[c];
       sum[c] += value;
       squares[c] += value * value;
+      fourth_powers[c] += (value * value) * (value * value);
       nonzero[c] += value != 0 ? 1.0F : 0.0F;
     }
   }
@@ -113,6 +115,7 @@ void ChannelStatistics::merge(ChannelStatistics other) {
   max = at::maximum(max, other.max);
   sum += other.sum;
   squares += other.squares;
+  fourth_powers += other.fourth_powers;
   nonzero += other.nonzero;
   count += other.count;
 }

@@ -34,6 +34,7 @@ struct ChannelStatistics {
   at::Tensor max;
   at::Tensor sum;
   at::Tensor squares;
+  at::Tensor fourth_powers;
   at::Tensor nonzero;
   int64_t count = 0;
 

@@ -2,9 +2,9 @@
 
 #include <ATen/ATen.h>
 
-#include <boost/pending/disjoint_sets.hpp>
 #include <cmath>
 
+#include "quant/equalization/family.hpp"
 #include "quant/tunable.hpp"
 #include "quant/weights/fit.hpp"
 #include "quant/widths.hpp"
@@ -13,65 +13,6 @@ namespace itc::quant {
 namespace {
 
 using at::Tensor;
-
-/// Values that share channels, with the layers around them.
-struct Family {
-  std::vector<hir::ValueId> values;
-  std::vector<int> writers;
-  std::vector<int> readers;
-};
-
-/// The families that can be equalized, in the order of the graph.
-std::vector<Family> find_families(const hir::Graph& graph, const ChannelFlow& flow) {
-  boost::disjoint_sets_with_storage<> sets(flow.locked.size());
-  for (const auto& [value, channels] : flow.values) {
-    for (const int64_t id : channels.ids) sets.union_set(id, channels.ids[0]);
-  }
-  std::map<size_t, Family> families;
-  const auto family_of = [&](hir::ValueId id) -> Family& { return families[sets.find_set(flow.values.at(id).ids[0])]; };
-  for (const auto& [value, channels] : flow.values) family_of(value).values.push_back(value);
-  for (const int writer : flow.writers) family_of(graph.nodes[writer].outputs[0]).writers.push_back(writer);
-  for (const int reader : flow.readers) family_of(graph.nodes[reader].inputs[0]).readers.push_back(reader);
-  std::vector<Family> found;
-  const auto has_free_channel = [&](hir::ValueId value) {
-    return std::ranges::any_of(flow.values.at(value).ids, [&](int64_t id) { return !flow.locked[id]; });
-  };
-  for (auto& [id, family] : families) {
-    if (!family.readers.empty() && std::ranges::any_of(family.values, has_free_channel))
-      found.push_back(std::move(family));
-  }
-  return found;
-}
-
-/// A layer's weights as [groups][outputs][inputs][taps].
-Tensor grouped_weights(const hir::Node& node) {
-  if (const auto* affine = node.as<hir::Affine>()) return affine->scale.view({-1, 1, 1, 1});
-  const Tensor& values = hir::weights_of(node.op)[0]->values;
-  return values.reshape({conv_groups(node), values.size(0) / conv_groups(node), values.size(1), -1});
-}
-
-void divide_outputs(hir::Node& node, const Tensor& factors) {
-  const auto divide = [&](Tensor& tensor) { tensor = tensor / hir::along_rows(factors, tensor); };
-  if (auto* affine = node.as<hir::Affine>()) {
-    divide(affine->scale);
-    divide(affine->shift);
-  } else if (auto* norm = node.as<hir::Normalize>()) {
-    divide(norm->gain);
-    divide(norm->bias);
-  } else {
-    divide(hir::weights_of(node.op)[0]->values);
-    divide(hir::weights_of(node.op)[0]->bias);
-  }
-}
-
-void multiply_inputs(hir::Node& node, const Tensor& factors) {
-  const Tensor weights = grouped_weights(node);
-  Tensor& values =
-      node.as<hir::Affine>() != nullptr ? node.as<hir::Affine>()->scale : hir::weights_of(node.op)[0]->values;
-  values = (weights * factors.view({weights.size(0), 1, -1, 1})).reshape(values.sizes());
-  if (auto* conv = node.as<hir::Conv>(); conv != nullptr && conv->pad_value.defined())
-    conv->pad_value = conv->pad_value / factors;
-}
 
 /// The rounding noise at one reader's outputs, as a function of the factors that its input channels are divided by.
 class ReaderNoise {
@@ -122,7 +63,9 @@ class Equalizer {
 
   void balance(const Family& family) {
     number_channels(family);
-    const Tensor reach = relative_reach(family);
+    const Tensor reach = relative_reach(family, options_.act_bits < 8 ? tunable("BULK4", 0.75) : tunable("BULK8", 0.3));
+    // A channel must not grow into a limit such as ReLU6's.
+    const Tensor least_factors = family.limiters.empty() ? at::zeros({}) : relative_reach(family, 0);
     const Tensor is_free = reach > 0;
     std::vector<ReaderNoise> readers;
     Tensor importance = at::zeros_like(reach);
@@ -149,7 +92,8 @@ class Equalizer {
                                                {0.5, 0.5},
                                                {0.75 * most / 0.9, 0.25}}) {
       const Tensor factors =
-          normalized(reach.pow(of_reach) / importance.clamp_min(1e-3).pow(of_weights), reach, is_free);
+          normalized(reach.pow(of_reach) / importance.clamp_min(1e-3).pow(of_weights), reach, is_free)
+              .maximum(least_factors);
       double total = 0;
       for (size_t reader = 0; reader < readers.size(); ++reader) total += noise(factors, reader) / plain[reader];
       if (total < least) std::tie(least, best) = std::pair(total, factors);
@@ -187,8 +131,9 @@ class Equalizer {
     per_channel.scatter_reduce_(0, index_.at(value), (sizes / sizes.max()).nan_to_num(0, 0, 0), "amax");
   }
 
-  /// How much of its tensors' range each channel uses; 0 for one that is locked or constant.
-  [[nodiscard]] Tensor relative_reach(const Family& family) const {
+  /// How much of its tensors' range each channel needs; 0 for one that is locked or constant. The fewer the bits, the
+  /// more of a tail is worth clipping, so `bulk_share` moves the measure from the peak toward the bulk of the values.
+  [[nodiscard]] Tensor relative_reach(const Family& family, double bulk_share) const {
     Tensor reach = at::zeros(locked_.sizes());
     Tensor varying = at::zeros_like(reach);
     for (const hir::ValueId value : family.values) {
@@ -197,7 +142,9 @@ class Equalizer {
       // A channel that was rarely active has not shown its range.
       const Tensor doubt = 1 + tunable("DOUBT", 4.0) * seen.nonzero.clamp_min(1).rsqrt();
       const Tensor varies = seen.max - seen.min > peak * 1e-3;
-      raise(reach, value, at::minimum(peak * doubt / doubt.min(), peak.max()));
+      const Tensor bulk = (seen.fourth_powers / seen.squares).sqrt().minimum(peak).nan_to_num(0, 0, 0);
+      const Tensor need = peak.pow(1 - bulk_share) * bulk.pow(bulk_share);
+      raise(reach, value, at::minimum(need * doubt / doubt.min(), need.max()));
       raise(varying, value, varies.to(at::kFloat));
     }
     return at::where(locked_.logical_not() & (varying > 0) & (reach > 1e-5), reach, 0);
