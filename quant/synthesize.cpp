@@ -127,12 +127,13 @@ Level search_level(const Cost& cost) {
   return best;
 }
 
-/// The logarithm of how far the highest values stand above the rest. Spikes are the cheapest way to match a variance,
+/// How much further than in Gaussian noise the highest values stand out. Spikes are the cheapest way to match a variance,
 /// but real inputs have few, and they would stretch every range.
 Tensor spikiness(const Tensor& input) {
+  constexpr double kOfGaussianNoise = 105;
   const Tensor centred = input - input.mean();
   const Tensor power = centred.square() / (centred.square().mean() + 1e-30);
-  return (power.square().square().mean() + 1e-30).log() / 8;
+  return (power.square().square().mean() / kOfGaussianNoise).clamp_min(1).log() / 8;
 }
 
 class Synthesis {
@@ -172,7 +173,7 @@ class Synthesis {
     for (int step = 0; step < steps; ++step) {
       const Tensors inputs = current();
       Tensor loss = mismatch_(inputs);
-      const double weight = loss.item<double>() * tunable("SPIKE", 0.5);
+      const double weight = loss.item<double>() * tunable("SPIKE", 0.25);
       for (size_t i = 0; i < inputs.size(); ++i) {
         if (is_float(i)) loss = loss + weight * spikiness(inputs[i]);
       }
