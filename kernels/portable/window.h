@@ -18,6 +18,14 @@ ITC_INLINE int32_t itc_window_position(const itc_window* window, int32_t output,
   return position >= 0 && position < window->input ? position : -1;
 }
 
+/* Moves the position of a window's first tap past the padding, and returns how many taps lie inside the input. */
+ITC_INLINE int32_t itc_taps_inside(const itc_window* window, int32_t* first) {
+  int32_t taps = window->kernel;
+  for (; taps > 0 && *first < 0; *first += window->dilation) --taps;
+  while (taps > 0 && *first + (taps - 1) * window->dilation >= window->input) --taps;
+  return taps;
+}
+
 /* Lists the rows that an output row reads at the start of `scratch`, and returns the scratch that is left. */
 ITC_INLINE void* itc_list_rows(const itc_window* rows, const void* x, int32_t row_bytes, int32_t image, int32_t output,
                                void* scratch) {

@@ -5,6 +5,7 @@
 #include "export/c/emit.hpp"
 #include "export/c/target.hpp"
 #include "export/c/targets/cortex_m4/kernels.hpp"
+#include "export/c/targets/scalar/kernels.hpp"
 #include "export/c/targets/simd.hpp"
 #include "ir/error.hpp"
 
@@ -14,10 +15,10 @@ namespace {
 const std::vector<Target>& all_targets() {
   static const std::vector<Target> targets = {
       {.name = "generic", .alignment = 16, .code_size = 2, .reports_cycles = false},
-      {.name = "cortex-m0"},
+      {.name = "cortex-m0", .portable_cycles = 3, .code_size = 1.5, .kernels = scalar::cortex_m0_kernels},
       {.name = "cortex-m4", .kernels = m4::kernels},
       {.name = "cortex-m55"},
-      {.name = "rv32imc"},
+      {.name = "rv32imc", .portable_cycles = 1.5, .code_size = 1.5, .kernels = scalar::rv32_kernels},
       simd_target("aarch64", lir::Isa::Neon),
       simd_target("x86-avx2", lir::Isa::Avx2),
       simd_target("x86-avx512", lir::Isa::Avx512),

@@ -1,0 +1,38 @@
+#include "export/c/targets/listing.hpp"
+
+#include <fmt/ranges.h>
+
+#include <utility>
+
+#include "export/c/text.hpp"
+
+namespace itc::c {
+
+void Listing::emit(std::string_view instruction, int64_t bytes, double cycles) {
+  lines_.append("    \"").append(instruction).append("\\n\"\n");
+  bytes_ += bytes;
+  cycles_ += cycles * repeats_;
+}
+
+int Listing::label() {
+  emit(fmt::format("{}:", ++labels_), 0, 0);
+  return labels_;
+}
+
+void Listing::repeat(double times, const std::function<void()>& body) {
+  const double outer = std::exchange(repeats_, repeats_ * times);
+  body();
+  repeats_ = outer;
+}
+
+std::string Listing::define(Unit& unit, std::string_view stem, const std::vector<std::string>& parameters) const {
+  std::vector<std::string> named;
+  named.reserve(parameters.size());
+  for (const std::string& type : parameters) {
+    named.push_back(fmt::format("{} r{} __attribute__((unused))", type, named.size()));
+  }
+  const std::string list = fmt::to_string(fmt::join(named, ", "));
+  return unit.define(stem, fill_template("naked", {{"parameters", list}, {"lines", lines_}}), bytes_);
+}
+
+}  // namespace itc::c
