@@ -4,7 +4,7 @@
 /* Batched matrix product, around the generated tiles of a convolution: the columns of b are laid out as its weights,
  * and the rows of a as its pixels. b less its zero point fits 16 bits, and all sums fit 32. */
 
-#include "kernels/cortex_m4/conv.h"
+#include "kernels/strip.h"
 #include "kernels/portable/matmul.h"
 
 #define ITC_M4_BLOCK_COLUMNS 4
@@ -29,7 +29,7 @@ ITC_INLINE int32_t itc_m4_pack_line(itc_i32* to, int32_t spacing, const void* fr
 
 /* The tiles compute `width` columns, two rows at a time or one. The last band of columns may overlap the one before. */
 ITC_INLINE void itc_m4_matmul(const itc_matmul_params* p, const int32_t* axes, const void* a, const void* b, void* y,
-                              void* scratch, int32_t width, itc_m4_tiles* tiles, itc_m4_tiles* singles) {
+                              void* scratch, int32_t width, itc_tiles* tiles, itc_tiles* singles) {
   const int32_t rows = p->walk.rows, columns = p->walk.columns, steps = (p->depth + 1) / 2;
   itc_i32 *weights = (itc_i32*)scratch, *strip = weights + width * (steps + 2);
   for (int32_t plane = 0; plane < p->walk.planes; ++plane) {

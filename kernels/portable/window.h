@@ -19,7 +19,7 @@ ITC_INLINE int32_t itc_window_position(const itc_window* window, int32_t output,
 }
 
 /* Moves the position of a window's first tap past the padding, and returns how many taps lie inside the input. */
-ITC_INLINE int32_t itc_taps_inside(const itc_window* window, int32_t* first) {
+ITC_INLINE int32_t itc_trim_window(const itc_window* window, int32_t* first) {
   int32_t taps = window->kernel;
   for (; taps > 0 && *first < 0; *first += window->dilation) --taps;
   while (taps > 0 && *first + (taps - 1) * window->dilation >= window->input) --taps;

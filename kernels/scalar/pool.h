@@ -55,7 +55,7 @@ ITC_INLINE void itc_scalar_pool(const itc_scalar_pool_params* p, const itc_row* 
   const int32_t second = p->channels > 1;
   for (int32_t column = 0; column < w->output; ++column, y = itc_at_mutable(y, out->size, p->channels)) {
     int32_t first = column * w->stride - w->pad_before;
-    const int32_t taps = p->has_pad_columns ? itc_taps_inside(w, &first) : w->kernel;
+    const int32_t taps = p->has_pad_columns ? itc_trim_window(w, &first) : w->kernel;
     for (int32_t next = 0; next < p->channels; next += 2) {
       const int32_t c = p->channels % 2 ? itc_min(next, p->channels - 1 - second) : next;
       int32_t totals[2] = {p->is_max ? out->min : 0, p->is_max ? out->min : 0}, count = 0;

@@ -17,6 +17,11 @@ int64_t outputs_past_end(const lir::Window& w) {
   return room < 0 ? w.output : std::max<int64_t>(w.output - room / w.stride - 1, 0);
 }
 
+lir::Window flat_columns(const lir::Conv& op) {
+  const int64_t pixels = op.batch * op.rows.output * op.columns.output;
+  return {.input = pixels, .output = pixels};
+}
+
 lir::Bytes pad_pixel(const ConvLayer& layer) {
   return lir::encode(std::vector<int64_t>(layer.op.pad_value.begin(), layer.op.pad_value.end()), layer.x_size);
 }
@@ -27,7 +32,7 @@ bool fits_tiles(const Site& site) {
   const lir::Interval b = lir::Interval::centered(site.input(1));
   const lir::Interval bias = b * op.depth * -lir::Int128{site.input(0).quantizer.zero_point};
   return !op.wide && site.input(0).type() != lir::Type::Int32 && site.output().type() != lir::Type::Int32 &&
-         b.fits(16) && bias.fits(32) && (lir::Interval::of_type(site.input(0)) * b * op.depth).fits(32);
+         b.fits(16) && bias.fits(32);
 }
 
 bool totals_fit_words(const Site& site, int64_t terms) {

@@ -18,6 +18,9 @@ namespace itc::c {
 
 [[nodiscard]] inline bool is_padded(const lir::Window& w) { return w.pad_before > 0 || outputs_past_end(w) > 0; }
 
+/// The columns of a pointwise layer that takes all its pixels as one row.
+[[nodiscard]] lir::Window flat_columns(const lir::Conv& op);
+
 /// One pixel of padding, in the input's type.
 [[nodiscard]] lir::Bytes pad_pixel(const ConvLayer& layer);
 

@@ -11,12 +11,20 @@ namespace itc::c {
 void Listing::emit(std::string_view instruction, int64_t bytes, double cycles) {
   lines_.append("    \"").append(instruction).append("\\n\"\n");
   bytes_ += bytes;
-  cycles_ += cycles * repeats_;
+  add_cycles(cycles);
 }
 
+void Listing::place(int label) { emit(fmt::format("{}:", label), 0, 0); }
+
 int Listing::label() {
-  emit(fmt::format("{}:", ++labels_), 0, 0);
+  place(new_label());
   return labels_;
+}
+
+void Listing::at_end(const std::function<void()>& body) {
+  std::swap(lines_, last_lines_);
+  body();
+  std::swap(lines_, last_lines_);
 }
 
 void Listing::repeat(double times, const std::function<void()>& body) {
@@ -32,7 +40,7 @@ std::string Listing::define(Unit& unit, std::string_view stem, const std::vector
     named.push_back(fmt::format("{} r{} __attribute__((unused))", type, named.size()));
   }
   const std::string list = fmt::to_string(fmt::join(named, ", "));
-  return unit.define(stem, fill_template("naked", {{"parameters", list}, {"lines", lines_}}), bytes_);
+  return unit.define(stem, fill_template("naked", {{"parameters", list}, {"lines", lines_ + last_lines_}}), bytes_);
 }
 
 }  // namespace itc::c

@@ -1,11 +1,8 @@
 #include "export/c/targets/cortex_m4/assembler.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <bit>
 
-#include "export/c/text.hpp"
 #include "ir/error.hpp"
 
 namespace itc::c::m4 {
@@ -28,16 +25,18 @@ std::vector<Reg> registers(int first, int count) {
   return list;
 }
 
-Assembler::Assembler(int64_t frame_words) : frame_bytes_(4 * frame_words) {
-  // This counts the call, the return and the alignment of the function too.
-  emit("push {r4-r11, lr}", 16, 30);
-  add(Reg::Sp, Reg::Sp, -frame_bytes_);
+Assembler::Assembler(int64_t frame_words) : Listing(36 + 4 * frame_words) {
+  // This counts the call and the return too.
+  emit("push {r4-r11, lr}", 4, 28);
+  add(Reg::Sp, Reg::Sp, -4 * frame_words);
+  at_end([&] {
+    add(Reg::Sp, Reg::Sp, 4 * frame_words);
+    op("pop {{r4-r11, pc}}");
+  });
 }
 
 void Assembler::emit(std::string_view instruction, int64_t bytes, double cycles) {
-  lines_.append("    \"").append(instruction).append("\\n\"\n");
-  bytes_ += bytes;
-  cycles_ += cycles * repeats_;
+  Listing::emit(instruction, bytes, cycles);
   just_loaded_.reset();
 }
 
@@ -86,14 +85,14 @@ void Assembler::count_down(int64_t frame_offset, Reg spare) {
 }
 
 void Assembler::loop(double times, const std::function<void()>& body, const std::function<void()>& test) {
-  const int label = ++labels_;
-  const double outer = std::exchange(repeats_, repeats_ * times);
-  emit(fmt::format("{}:", label), 0, 0);
-  body();
-  test();
-  emit(fmt::format("bne {}b", label), 4, 3);
-  repeats_ = outer;
-  cycles_ -= 2 * outer;
+  just_loaded_.reset();
+  repeat(times, [&] {
+    const int top = label();
+    body();
+    test();
+    emit(fmt::format("bne {}b", top), 4, 3);
+  });
+  add_cycles(-2);
 }
 
 void Assembler::counted_loop(int64_t times, int64_t frame_offset, Reg spare, const std::function<void()>& body) {
@@ -106,29 +105,16 @@ void Assembler::counted_loop(int64_t times, int64_t frame_offset, Reg spare, con
 
 void Assembler::while_not_zero(double times, Reg flag, const std::function<void()>& fetch,
                                const std::function<void()>& body) {
-  const int top = ++labels_;
-  const int end = ++labels_;
-  emit(fmt::format("{}:", top), 0, 0);
+  just_loaded_.reset();
+  const int top = label();
+  const int end = new_label();
   fetch();
   emit(fmt::format("cbz {}, {}f", flag, end), 2, 3);
-  const double outer = std::exchange(repeats_, repeats_ * times);
-  body();
-  emit(fmt::format("b {}b", top), 2, 6);
-  repeats_ = outer;
-  emit(fmt::format("{}:", end), 0, 0);
-}
-
-std::string Assembler::define(Unit& unit, std::string_view stem, const std::vector<std::string>& parameters) const {
-  Assembler whole = *this;
-  whole.add(Reg::Sp, Reg::Sp, frame_bytes_);
-  whole.op("pop {{r4-r11, pc}}");
-  std::vector<std::string> named;
-  named.reserve(parameters.size());
-  for (const std::string& type : parameters)
-    named.push_back(fmt::format("{} r{} __attribute__((unused))", type, named.size()));
-  const std::string text =
-      fill_template("naked", {{"parameters", fmt::to_string(fmt::join(named, ", "))}, {"lines", whole.lines_}});
-  return unit.define(stem, text, bytes_);
+  repeat(times, [&] {
+    body();
+    emit(fmt::format("b {}b", top), 2, 6);
+  });
+  place(end);
 }
 
 LoadQueue::Id LoadQueue::queue(Reg base, int64_t offset, int size) {

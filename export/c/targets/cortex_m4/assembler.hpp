@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "export/c/unit.hpp"
+#include "export/c/targets/listing.hpp"
 
 namespace itc::c::m4 {
 
@@ -22,9 +22,8 @@ constexpr int64_t kLargestOffset = 4095;
 /// Registers `first` to `first + count - 1`.
 [[nodiscard]] std::vector<Reg> registers(int first, int count);
 
-/// Writes one naked Thumb-2 function, which leaves nothing to the compiler's register allocator or optimization level.
-/// It bounds the function's bytes and estimates its cycles on a Cortex-M4 without wait states.
-class Assembler {
+/// A Thumb-2 function, with its cycles on a Cortex-M4 without wait states.
+class Assembler : public Listing {
  public:
   /// Saves the registers that a callee must, and reserves words at sp.
   explicit Assembler(int64_t frame_words);
@@ -52,22 +51,9 @@ class Assembler {
   /// Repeats the body until `fetch` leaves 0 in a low register. The body is under 120 bytes.
   void while_not_zero(double times, Reg flag, const std::function<void()>& fetch, const std::function<void()>& body);
 
-  [[nodiscard]] double cycles() const { return cycles_; }
-  [[nodiscard]] int64_t bytes() const { return bytes_; }
-  [[nodiscard]] int64_t stack_bytes() const { return 36 + frame_bytes_; }
-
-  /// Adds the function to the file and returns its name. Each parameter is a C type.
-  [[nodiscard]] std::string define(Unit& unit, std::string_view stem, const std::vector<std::string>& parameters) const;
-
  private:
   void emit(std::string_view instruction, int64_t bytes, double cycles);
 
-  int64_t frame_bytes_;
-  std::string lines_;
-  int64_t bytes_ = 0;
-  double cycles_ = 0;
-  double repeats_ = 1;
-  int labels_ = 0;
   std::optional<Reg> just_loaded_;
 };
 

@@ -4,6 +4,7 @@
 #include "export/c/portable.hpp"
 #include "export/c/targets/cortex_m4/kernels.hpp"
 #include "export/c/targets/cortex_m4/tile_loop.hpp"
+#include "export/c/targets/layer_facts.hpp"
 #include "export/c/text.hpp"
 #include "export/c/whole_numbers.hpp"
 #include "ir/lir/bounds.hpp"
@@ -48,11 +49,7 @@ void offer_band(const Site& site, const Tile& tile, int64_t width, std::vector<K
 
 void offer_matmul(const Site& site, std::vector<Kernel>& kernels) {
   const auto* op = std::get_if<lir::MatMul>(&site.node.op);
-  if (op == nullptr || op->wide || op->columns == 1 || !Requantizer(op->shift, site.output()).is_possible()) return;
-  // The bias is the zero point of a times a column's sum, and a is read as it is stored.
-  const lir::Interval b = lir::Interval::centered(site.input(1));
-  const lir::Interval bias = b * op->depth * -lir::Int128{site.input(0).quantizer.zero_point};
-  if (site.input(0).type() == lir::Type::Int32 || !b.fits(16) || !bias.fits(32)) return;
+  if (op == nullptr || op->columns == 1 || !fits_tiles(site) || !Requantizer(op->shift, site.output()).is_possible()) return;
   const int64_t steps = divide_up(op->depth, 2);
   const Tile tile{{}, 2, kBlockColumns, steps, 4 * steps};
   if (!tile.is_possible() || (op->columns + kBlockColumns) * lir::element_size(site.output()) > kLargestOffset) return;

@@ -1,11 +1,8 @@
 #include "export/c/targets/cortex_m4/strip.hpp"
 
 #include <algorithm>
-#include <numeric>
 
-#include "export/c/text.hpp"
 #include "export/c/whole_numbers.hpp"
-#include "ir/lir/elements.hpp"
 
 namespace itc::c::m4 {
 namespace {
@@ -54,20 +51,17 @@ void write_moves(Assembler& a, const std::vector<Move>& moves, int x_size) {
 
 }  // namespace
 
-Strip::Strip(const ConvLayer& layer, const lir::Window& columns, int64_t extra_rows)
-    : layer(layer),
-      columns(columns),
-      kernel_rows(layer.op.rows.kernel + extra_rows),
-      column_step(columns.kernel == 1 ? columns.stride : columns.dilation),
-      phases(column_step / std::gcd(columns.stride, column_step)),
-      stride(columns.stride / std::gcd(columns.stride, column_step)),
+WideStrip::WideStrip(const ConvLayer& layer, const lir::Window& columns, int64_t extra_rows)
+    : Strip(layer, columns, extra_rows),
       row_elements(layer.group_inputs < 4 ? layer.group_inputs : round_up(layer.group_inputs, 2)),
       column_elements(kernel_rows * row_elements) {
   // Each window starts on a word.
   column_elements += stride * column_elements % 2;
+  column_bytes = 2 * column_elements;
+  slack_bytes = 2;
 }
 
-std::optional<int64_t> Strip::weight_index(int64_t element) const {
+std::optional<int64_t> WideStrip::weight_index(int64_t element) const {
   const int64_t column = element / column_elements;
   const int64_t row = element % column_elements / row_elements;
   int64_t channel = element % column_elements % row_elements;
@@ -78,7 +72,7 @@ std::optional<int64_t> Strip::weight_index(int64_t element) const {
   return (row * columns.kernel + column) * layer.group_inputs + channel;
 }
 
-Assembler Strip::write_gather(double count) const {
+Assembler WideStrip::write_gather(double count) const {
   const int64_t channels = layer.group_inputs;
   int rows_per_pass = 3;
   while (rows_per_pass > 1 && (kernel_rows % rows_per_pass != 0 || channels > 16)) --rows_per_pass;
@@ -130,58 +124,6 @@ Assembler Strip::write_gather(double count) const {
     write_pass();
   }
   return a;
-}
-
-int64_t Strip::padded_columns() const {
-  const lir::Window& w = columns;
-  const int64_t after = (w.output - 1) * w.stride - w.pad_before + (w.kernel - 1) * w.dilation + 1 - w.input;
-  return std::max<int64_t>(w.pad_before, 0) + std::max<int64_t>(after, 0);
-}
-
-int64_t StripDriver::strips() const {
-  return strip.phases * divide_up(divide_up(strip.columns.output, strip.phases), segment);
-}
-
-double StripDriver::cycles() const {
-  const double call = strip.write_gather(0).cycles() + 30;
-  const double column = strip.write_gather(1).cycles() + 30 - call;
-  const int64_t columns = strip.columns.output * strip.stride + strips() * (strip.columns.kernel - strip.stride);
-  return 30 + call * static_cast<double>(strips() + strip.padded_columns()) + column * static_cast<double>(columns);
-}
-
-std::string StripDriver::write(Unit& unit, const Operands& operands, const std::string& rows,
-                               const std::vector<int32_t>& weights, const std::string& tiles,
-                               const std::string& singles) const {
-  const ConvLayer& layer = strip.layer;
-  const std::vector<int64_t> pad(layer.op.pad_value.begin(), layer.op.pad_value.end());
-  const lir::Window& w = strip.columns;
-  const auto number = [](int64_t value) { return fmt::to_string(value); };
-  unit.include("kernels/cortex_m4/conv.h");
-  const std::string name = unit.define(
-      "conv",
-      fill_template("cortex_m4_conv",
-                    {{"columns", fmt::format("{}, {}, {}, {}, {}, {}", w.input, w.output, w.kernel, w.stride,
-                                             w.dilation, w.pad_before)},
-                     {"kernel_rows", number(strip.kernel_rows)},
-                     {"is_padded", number(strip.padded_columns() > 0 ? 1 : 0)},
-                     {"groups", number(layer.op.groups)},
-                     {"x_group_bytes", number(layer.group_inputs * layer.x_size)},
-                     {"y_group_bytes", number(layer.group_outputs * layer.y_size)},
-                     {"w_group_bytes", number(layer.op.groups > 1 ? 4 * std::ssize(weights) / layer.op.groups : 0)},
-                     {"column_step", number(strip.column_step)},
-                     {"phases", number(strip.phases)},
-                     {"stride", number(strip.stride)},
-                     {"column_bytes", number(2 * strip.column_elements)},
-                     {"segment", number(segment)},
-                     {"tile_pixels", number(tile_pixels)},
-                     {"gather", strip.write_gather(1).define(unit, "gather",
-                                                             {"const void *const *", "int32_t", "void *", "int32_t"})},
-                     {"tiles", tiles},
-                     {"singles", singles}}),
-      strip.padded_columns() == 0 && layer.op.groups * strip.phases == 1 ? kCodeBytes / 2 : kCodeBytes);
-  return fmt::format("{}({}, {}, {}, {}, {});\n", name, rows, unit.constant(weights),
-                     strip.padded_columns() > 0 ? unit.constant(lir::encode(pad, layer.x_size)) : "NULL",
-                     operands.outputs[0], operands.scratch);
 }
 
 }  // namespace itc::c::m4

@@ -31,7 +31,7 @@ constexpr std::array<Combination, 4> kCombinations = {
     {{0, "ssub16", 2}, {1, "sadd16", 2}, {2, "ssub16", 1}, {1, "ssub16", 3}}};
 
 /// For each block: the steps of each position, then each channel's bias and multiplier.
-std::vector<int32_t> pack_weights(const Strip& strip, const Tile& tile) {
+std::vector<int32_t> pack_weights(const WideStrip& strip, const Tile& tile) {
   constexpr int kG[4][3] = {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}};
   const ConvLayer& layer = strip.layer;
   std::vector<int32_t> words;
@@ -57,7 +57,7 @@ std::vector<int32_t> pack_weights(const Strip& strip, const Tile& tile) {
 /// of both patches, then a block's sums.
 class WinogradWriter {
  public:
-  WinogradWriter(const Strip& strip, const Tile& tile) : strip_(strip), layer_(strip.layer), tile_(tile) {}
+  WinogradWriter(const WideStrip& strip, const Tile& tile) : strip_(strip), layer_(strip.layer), tile_(tile) {}
 
   [[nodiscard]] int64_t slot_bytes() const { return kPatches * (tile_.pixel_bytes + 4 * kBlock); }
 
@@ -206,7 +206,7 @@ class WinogradWriter {
     }
   }
 
-  Strip strip_;
+  WideStrip strip_;
   const ConvLayer& layer_;
   Tile tile_;
 };
@@ -228,28 +228,28 @@ bool suits(const ConvLayer& layer) {
 void offer_winograd(const SharedLayer& layer, std::vector<Kernel>& kernels) {
   if (!suits(*layer)) return;
   const lir::Conv& op = layer->op;
-  const Strip strip(*layer, op.columns, 1);
+  const WideStrip strip(*layer, op.columns, 1);
   // Weights of 4 bits grow to at most 72, and inputs to 512, so that the sums of a shared format fit 24 bits.
   const WeightFormat format = layer->weight_bits <= 4 ? WeightFormat{WeightFormat::Kind::Shared, 8} : WeightFormat{};
   const Tile tile{format, kPatches, kBlock, op.in_channels / 2, 2 * op.in_channels, 16};
   const WinogradWriter writer(strip, tile);
   for (const int64_t tiles : {1, 2, 4, 8}) {
-    const StripDriver driver{strip, std::min(2 * kPatches * tiles, op.columns.output), 2 * kPatches};
+    const StripDriver driver{strip, strip.gather(), std::min(2 * kPatches * tiles, op.columns.output), 2 * kPatches};
     const int64_t strip_bytes = strip.bytes(driver.segment) / 4 * 4;
     const Assembler code = writer.write(
         strip_bytes, static_cast<double>(op.columns.output) / (2 * kPatches * static_cast<double>(driver.strips())));
-    const auto write = [layer, driver, tile, code](Unit& unit, const Operands& operands) {
+    const auto write = [layer, strip, driver, tile, code](Unit& unit, const Operands& operands) {
       const std::string name = code.define(unit, "winograd", {"const void *", "const void *", "void *", "int32_t"});
       // The second output row's window adds one row to the first's.
       return fmt::format("const void *patch_rows[4] = {{{0}[0], {0}[1], {0}[2], {0}[5]}};\n", operands.input(0)) +
-             driver.write(unit, operands, "patch_rows", pack_weights(driver.strip, tile), name, "NULL");
+             driver.write(unit, operands, "patch_rows", pack_weights(strip, tile), name, "NULL");
     };
     const double cycles = driver.cycles() + code.cycles() * static_cast<double>(driver.strips());
     kernels.push_back({.rows = 2,
                        .reads_pad_rows = true,
                        .cycles = std::llround(cycles) * op.batch * op.rows.output / 2,
                        .flash_bytes = op.out_channels * (kPositions * format.words(kBlock, tile.steps) + 8) +
-                                      code.bytes() + strip.write_gather(1).bytes() + StripDriver::kCodeBytes,
+                                      code.bytes() + driver.gather.code().bytes() + StripDriver::kCodeBytes,
                        .scratch_bytes = strip_bytes + kPositions * writer.slot_bytes(),
                        .stack_bytes = code.stack_bytes() + driver.stack_bytes() + 16,
                        .write = write});

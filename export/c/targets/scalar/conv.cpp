@@ -133,8 +133,7 @@ struct Design {
 void offer_designs(const Core& core, const SharedLayer& layer, const Tiling& tiling, std::vector<Kernel>& kernels) {
   const lir::Conv& op = layer->op;
   if (layer->is_pointwise()) {
-    const int64_t pixels = op.batch * op.rows.output * op.columns.output;
-    kernels.push_back(Design{&core, layer, tiling, {.input = pixels, .output = pixels}}.kernel());
+    kernels.push_back(Design{&core, layer, tiling, flat_columns(op)}.kernel());
     if (op.rows.output == 1) return;
   }
   const bool windows_overlap = op.columns.dilation == 1 && op.columns.kernel > op.columns.stride;
