@@ -19,7 +19,7 @@ typedef void itc_tiles(const void* strip, const void* weights, void* y, int32_t 
 
 /* Fills the strip with `count` columns from input column `first`, which may lie in the padding. */
 ITC_INLINE void itc_fill_strip(const itc_strip_conv_params* p, const void* const* rows, const void* const* pad_rows,
-                                  int32_t group, int32_t first, int32_t count, void* strip, itc_gather_columns* gather) {
+                               int32_t group, int32_t first, int32_t count, void* strip, itc_gather_columns* gather) {
   const int32_t step = p->column_step, offset = group * p->x_group_bytes;
   for (int32_t done = 0; done < count;) {
     const int32_t column = first + done * step;
@@ -35,8 +35,8 @@ ITC_INLINE void itc_fill_strip(const itc_strip_conv_params* p, const void* const
 /* `pad` is one pixel of padding, and `pad_rows` has room for a pointer per row of the kernel. `singles` is `tiles` for
  * one pixel at a time, or null if every tile is full. */
 ITC_INLINE void itc_strip_conv(const itc_strip_conv_params* p, const void* const* rows, const void* weights,
-                                const void* pad, void* y, void* strip, const void** pad_rows, itc_gather_columns* gather,
-                                itc_tiles* tiles, itc_tiles* singles) {
+                               const void* pad, void* y, void* strip, const void** pad_rows, itc_gather_columns* gather,
+                               itc_tiles* tiles, itc_tiles* singles) {
   const int32_t y_pixel_bytes = p->groups * p->y_group_bytes;
   for (int32_t i = 0; p->is_padded && i < p->kernel_rows; ++i) pad_rows[i] = pad;
   for (int32_t group = 0; group < p->groups; ++group) {
@@ -45,8 +45,8 @@ ITC_INLINE void itc_strip_conv(const itc_strip_conv_params* p, const void* const
       for (int32_t first = phase; first < p->columns.output; first += p->segment * p->phases) {
         const int32_t pixels = itc_min(p->segment, (p->columns.output - first + p->phases - 1) / p->phases);
         itc_fill_strip(p, rows, p->is_padded ? pad_rows : rows, group,
-                          first * p->columns.stride - p->columns.pad_before,
-                          (pixels - 1) * p->stride + p->columns.kernel, strip, gather);
+                       first * p->columns.stride - p->columns.pad_before, (pixels - 1) * p->stride + p->columns.kernel,
+                       strip, gather);
         char* out = (char*)y + first * y_pixel_bytes + group * p->y_group_bytes;
         const int32_t full = (int32_t)((uint32_t)pixels / (uint32_t)p->tile_pixels), done = full * p->tile_pixels;
         if (full > 0) tiles(strip, w, out, full);

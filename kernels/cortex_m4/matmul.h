@@ -4,8 +4,8 @@
 /* Batched matrix product, around the generated tiles of a convolution: the columns of b are laid out as its weights,
  * and the rows of a as its pixels. b less its zero point fits 16 bits, and all sums fit 32. */
 
-#include "kernels/strip.h"
 #include "kernels/portable/matmul.h"
+#include "kernels/strip.h"
 
 #define ITC_M4_BLOCK_COLUMNS 4
 #define ITC_M4_STRIP_ROWS 8

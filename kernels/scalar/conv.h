@@ -1,8 +1,8 @@
 #ifndef ITC_SCALAR_CONV_H
 #define ITC_SCALAR_CONV_H
 
-/* Convolution. Output rows are cut into runs of pixels, and a tile takes one pixel from each of several runs. The inputs
- * under a run are staged once, as [column][kernel row][channel], which makes each of its windows contiguous. */
+/* Convolution. Output rows are cut into runs of pixels, and a tile takes one pixel from each of several runs. The
+ * inputs under a run are staged once, as [column][kernel row][channel], which makes each of its windows contiguous. */
 
 #include "kernels/portable/window.h"
 #include "kernels/scalar/tile.h"
@@ -79,9 +79,9 @@ ITC_INLINE void itc_scalar_conv(const itc_scalar_conv_params* p, const itc_row* 
       }
       for (int32_t i = 0; i < p->run; ++i) {
         void* out = itc_at_mutable(y, t->scaler.y.size, (first * p->run + i) * y_pixel + group * t->channels);
-        next_outliers = itc_run_tile(t, staged + i * p->columns.stride * p->column_words,
-                                     itc_at(weights, p->group_bytes, group), channels + group * t->channels, outliers,
-                                     pixels, out, p->run * y_pixel, scratch, dot, tail);
+        next_outliers =
+            itc_run_tile(t, staged + i * p->columns.stride * p->column_words, itc_at(weights, p->group_bytes, group),
+                         channels + group * t->channels, outliers, pixels, out, p->run * y_pixel, scratch, dot, tail);
       }
     }
     outliers = next_outliers;

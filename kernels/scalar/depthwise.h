@@ -1,8 +1,9 @@
 #ifndef ITC_SCALAR_DEPTHWISE_H
 #define ITC_SCALAR_DEPTHWISE_H
 
-/* One output row of a depthwise convolution, a channel at a time with its weights at hand. Each input is loaded once and
- * added to the sums of all the outputs that are under way. The parameters must be constants, so that loops unroll. */
+/* One output row of a depthwise convolution, a channel at a time with its weights at hand. Each input is loaded once
+ * and added to the sums of all the outputs that are under way. The parameters must be constants, so that loops unroll.
+ */
 
 #include "kernels/portable/window.h"
 #include "kernels/scalar/scale.h"

@@ -82,7 +82,8 @@ ITC_INLINE void itc_finish_chunk(const itc_tile* t, const itc_i32* sums, const i
     const int32_t bias = channel->bias, multiplier = channel->multiplier;
     ITC_UNROLLED for (int32_t i = 0; i < t->pixels; ++i) {
       if (i > 0 && i >= pixels) break;
-      itc_store(y, size, i * y_stride, itc_scale(&t->scaler, (int32_t)((uint32_t)sums[i] + (uint32_t)bias), multiplier));
+      itc_store(y, size, i * y_stride,
+                itc_scale(&t->scaler, (int32_t)((uint32_t)sums[i] + (uint32_t)bias), multiplier));
     }
     sums += t->pixels;
     y = itc_at_mutable(y, size, 1);

@@ -20,7 +20,8 @@ Specialization& Specialization::set(std::string_view member, const lir::Window& 
 
 Specialization& Specialization::set_output(std::string_view member, const lir::Tensor& tensor) {
   const Quantizer& y = tensor.quantizer;
-  fields_.push_back(fmt::format(".{} = {{{}, {}, {}, {}}}", member, lir::element_size(tensor), y.zero_point, y.min, y.max));
+  fields_.push_back(
+      fmt::format(".{} = {{{}, {}, {}, {}}}", member, lir::element_size(tensor), y.zero_point, y.min, y.max));
   return *this;
 }
 

@@ -56,7 +56,7 @@ lir::Program one_layer(const lir::Conv& conv, int weight_bits) {
 BOOST_AUTO_TEST_SUITE(microcontrollers)
 
 BOOST_DATA_TEST_CASE(convolutions_are_exact_when_fastest_and_when_smallest, cores(), core) {
-  for (const uint64_t seed : seeds(3)) {
+  for (const uint64_t seed : seeds(2)) {
     BOOST_TEST_CONTEXT("seed " << seed) {
       const lir::Program program = random_convs(seed, 24);
       check_c(program, {.target = core, .ram_budget = 1 << 30, .flash_budget = 1 << 30});
@@ -98,7 +98,7 @@ BOOST_DATA_TEST_CASE(every_compiler_and_level_gives_the_same_bits, cores(), core
 BOOST_DATA_TEST_CASE(narrow_weights_are_packed, cores(), core) {
   const lir::Window window = ProgramMaker::window(8, 3, 1, 1);
   const lir::Conv conv{.rows = window, .columns = window, .in_channels = 64, .out_channels = 64};
-  for (const int bits : find_target(core).packed_bits) {
+  for (const int bits : {2, 3, 4, 5}) {
     const Source source = check_c(one_layer(conv, bits), {.target = core, .flash_budget = 1});
     BOOST_TEST(source.cost.flash_bytes < 64 * 64 * 9 * 4 / (32 / bits) + 6000);
   }

@@ -69,7 +69,8 @@ void offer_tiles(Design design, std::vector<Kernel>& kernels) {
   const WideStrip& strip = design.strip;
   bool has_several_pixels = false;
   for (const auto& [pixels, channels] : tile_shapes(design.weights->format())) {
-    if (pixels > strip.phase_pixels(0) || (pixels - 1) * strip.y_pixel_bytes() + 2 * channels > kLargestOffset) continue;
+    if (pixels > strip.phase_pixels(0) || (pixels - 1) * strip.y_pixel_bytes() + 2 * channels > kLargestOffset)
+      continue;
     if (pixels == 1 && has_several_pixels && strip.phase_pixels(0) > 3) continue;
     for (const int64_t unroll : {4, 8, 16, 32}) {
       design.tile = {design.weights->format(), pixels, channels, strip.window_pairs(), strip.pixel_bytes(), unroll};
@@ -89,7 +90,8 @@ void offer_conv(const SharedLayer& layer, std::vector<Kernel>& kernels) {
   for (const WeightFormat& format : usable_formats(*layer)) {
     const auto weights = std::make_shared<const LayerWeights>(*layer, format);
     if (layer->is_pointwise()) offer_tiles({layer, weights, WideStrip(*layer, flat_columns(op)), {}, true}, kernels);
-    if (!layer->is_pointwise() || op.rows.output > 1) offer_tiles({layer, weights, WideStrip(*layer, op.columns)}, kernels);
+    if (!layer->is_pointwise() || op.rows.output > 1)
+      offer_tiles({layer, weights, WideStrip(*layer, op.columns)}, kernels);
   }
 }
 

@@ -49,7 +49,8 @@ void offer_band(const Site& site, const Tile& tile, int64_t width, std::vector<K
 
 void offer_matmul(const Site& site, std::vector<Kernel>& kernels) {
   const auto* op = std::get_if<lir::MatMul>(&site.node.op);
-  if (op == nullptr || op->columns == 1 || !fits_tiles(site) || !Requantizer(op->shift, site.output()).is_possible()) return;
+  if (op == nullptr || op->columns == 1 || !fits_tiles(site) || !Requantizer(op->shift, site.output()).is_possible())
+    return;
   const int64_t steps = divide_up(op->depth, 2);
   const Tile tile{{}, 2, kBlockColumns, steps, 4 * steps};
   if (!tile.is_possible() || (op->columns + kBlockColumns) * lir::element_size(site.output()) > kLargestOffset) return;

@@ -77,7 +77,8 @@ struct Design {
     const ConvLayer& conv = *layer;
     Tiling::Constants constants;
     for (int64_t first = 0; first < conv.op.out_channels; first += conv.group_outputs) {
-      tiling.pack([&](int64_t c, int64_t element) { return staged_weight(conv, tiling.tile(), first + c, element); }, constants);
+      tiling.pack([&](int64_t c, int64_t element) { return staged_weight(conv, tiling.tile(), first + c, element); },
+                  constants);
     }
     const int pixels = tiling.tile().pixels;
     const bool is_ragged = std::max<int64_t>(rows, 1) * row_runs() % pixels + last_rows() * row_runs() % pixels > 0;
@@ -156,17 +157,17 @@ void offer_conv(const Core& core, const SharedLayer& layer, std::vector<Kernel>&
     tile.depth = layer->op.columns.kernel * column_elements(*layer, tile);
     for (const int bits : storage_bits(*layer)) {
       tile.weight_bits = bits;
-      const auto tiling = [&](size_t span, int64_t unroll) {
-        tile.span = is_paired ? core.spans[span] : 1;
-        tile.unroll = unroll;
-        return Tiling(core, tile, layer->group_outputs, scaler, outliers[span]);
-      };
-      std::vector<double> cycles;
-      for (size_t span = 0; span < outliers.size(); ++span) cycles.push_back(tiling(span, 8).cycles());
       for (const int64_t unroll : {4, 12, 32}) {
-        const Tiling best = tiling(std::ranges::min_element(cycles) - cycles.begin(), unroll);
-        offer_designs(core, layer, best, kernels);
-        if (best.tile().turns() == 0) break;
+        tile.unroll = unroll;
+        std::optional<Tiling> best;
+        for (size_t i = 0; i < outliers.size(); ++i) {
+          tile.span = is_paired ? core.spans[i] : 1;
+          if (best && tile.turn() > 2 * unroll) continue;
+          const Tiling tiling(core, tile, layer->group_outputs, scaler, outliers[i]);
+          if (!best || tiling.cycles() < best->cycles()) best = tiling;
+        }
+        offer_designs(core, layer, *best, kernels);
+        if (unroll >= tile.depth) break;
       }
     }
   }

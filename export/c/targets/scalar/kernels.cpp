@@ -22,13 +22,14 @@ void offer_fold(const Core& core, const Site& site, Specialization call, int64_t
       .set("x.zero_point", x.quantizer.zero_point);
   const int64_t code_bytes = 600 + 2 * scaler.bytes();
   const double each = core.cycles * static_cast<double>(3 * terms + 6) + scaler.cycles();
-  kernels.push_back({.rows = std::holds_alternative<lir::Pool>(site.node.op) ? 1 : 0,
-                     .cycles = std::llround(each) * site.output().count(),
-                     .flash_bytes = code_bytes,
-                     .stack_bytes = 128,
-                     .write = [=](Unit& unit, const Operands& operands) {
-                       return Specialization(call).read(operands.input(0)).write(operands.outputs[0]).call(unit, code_bytes);
-                     }});
+  kernels.push_back(
+      {.rows = std::holds_alternative<lir::Pool>(site.node.op) ? 1 : 0,
+       .cycles = std::llround(each) * site.output().count(),
+       .flash_bytes = code_bytes,
+       .stack_bytes = 128,
+       .write = [=](Unit& unit, const Operands& operands) {
+         return Specialization(call).read(operands.input(0)).write(operands.outputs[0]).call(unit, code_bytes);
+       }});
 }
 
 void offer_pooling(const Core& core, const Site& site, std::vector<Kernel>& kernels) {

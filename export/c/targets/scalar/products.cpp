@@ -49,7 +49,8 @@ Kernel matmul_kernel(const Core& core, const Site& site, const Tile& tile, int64
   const int64_t code_bytes = tiling.inlined_bytes() + 1000;
   const auto write = [=](Unit& unit, const Operands& operands) {
     std::vector<int32_t> axes(op.batch.begin(), op.batch.end());
-    for (const Shape& strides : {op.a.strides, op.b.strides}) axes.insert(axes.end(), strides.begin(), strides.end() - 2);
+    for (const Shape& strides : {op.a.strides, op.b.strides})
+      axes.insert(axes.end(), strides.begin(), strides.end() - 2);
     Specialization call("kernels/scalar/matmul.h", "scalar_matmul");
     tiling.describe(call);
     return call.set("walk.rank", std::ssize(op.batch))
@@ -70,8 +71,8 @@ Kernel matmul_kernel(const Core& core, const Site& site, const Tile& tile, int64
   const double band = core.cycles * static_cast<double>((op.depth + 4) * (7 * width + 3 * op.rows)) +
                       tiling.cycles() * static_cast<double>(divide_up(op.rows, tile.pixels));
   return {.cycles = std::llround(band) * divide_up(op.columns, width) * element_count(op.batch),
-          .flash_bytes = tiling.assembly_bytes() + code_bytes + std::ssize(site.input(0).data) +
-                         std::ssize(site.input(1).data),
+          .flash_bytes =
+              tiling.assembly_bytes() + code_bytes + std::ssize(site.input(0).data) + std::ssize(site.input(1).data),
           .scratch_bytes = tiling.sums_bytes() + op.depth * tile.step_bytes() + 8 * width + tiling.weight_bytes(),
           .stack_bytes = kTileStackBytes,
           .write = write};

@@ -9,8 +9,9 @@ namespace {
 using Reg = std::string_view;
 
 /// a0 to a2 point to inputs, weights and sums. Those that need no saving come first.
-constexpr std::array<Reg, 25> kRegisters = {"a3", "a4", "a5", "a6", "a7", "t0", "t1", "t2", "t3", "t4",  "t5",  "t6", "ra",
-                                            "s0", "s1", "s2", "s3", "s4", "s5", "s6", "s7", "s8", "s9", "s10", "s11"};
+constexpr std::array<Reg, 25> kRegisters = {"a3", "a4", "a5", "a6", "a7", "t0",  "t1", "t2", "t3",
+                                            "t4", "t5", "t6", "ra", "s0", "s1",  "s2", "s3", "s4",
+                                            "s5", "s6", "s7", "s8", "s9", "s10", "s11"};
 constexpr size_t kFirstSaved = 12;
 constexpr int kFrameBytes = 64;
 constexpr int kEndSlot = 60;

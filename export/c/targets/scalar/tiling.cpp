@@ -47,8 +47,8 @@ Tiling::Tiling(const Core& core, const Tile& tile, int64_t channels, const Scale
     assembly_bytes_ += dot.bytes();
   }
   const int64_t instructions = 20 * chunks() + channels * (5 + 2 * tile.pixels) + outliers * (11 + 12 * tile.words());
-  cycles_ += core.cycles * static_cast<double>(instructions) +
-             scaler.cycles() * static_cast<double>(channels * tile.pixels);
+  cycles_ +=
+      core.cycles * static_cast<double>(instructions) + scaler.cycles() * static_cast<double>(channels * tile.pixels);
 }
 
 Tile Tiling::tail() const {
@@ -106,7 +106,7 @@ void Tiling::describe(Specialization& call) const {
 
 std::string Tiling::define(Unit& unit, const Tile& tile) const {
   unit.include("kernels/scalar/tile.h");
-  return core_->write_dot(tile, 1).define(unit, "dot",
+  return core_->write_dot(tile, 1).define(unit, "block_sums",
                                           {"const void *", "const void *", "itc_i32 *", "const itc_i32 *"});
 }
 
