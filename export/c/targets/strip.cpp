@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "export/c/targets/specialization.hpp"
-#include "export/c/whole_numbers.hpp"
+#include "ir/whole_numbers.hpp"
 
 namespace itc::c {
 

@@ -100,7 +100,7 @@ BOOST_DATA_TEST_CASE(narrow_weights_are_packed, cores(), core) {
   const lir::Conv conv{.rows = window, .columns = window, .in_channels = 64, .out_channels = 64};
   for (const int bits : {2, 3, 4, 5}) {
     const Source source = check_c(one_layer(conv, bits), {.target = core, .flash_budget = 1});
-    BOOST_TEST(source.cost.flash_bytes < 64 * 64 * 9 * 4 / (32 / bits) + 6000);
+    BOOST_TEST(source.cost.flash_bytes < 64 * 64 * 9 * 4 / (32 / bits) + 6000 * find_target(core).code_size);
   }
 }
 

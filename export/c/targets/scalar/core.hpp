@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "export/c/targets/listing.hpp"
-#include "export/c/whole_numbers.hpp"
+#include "ir/whole_numbers.hpp"
 
 namespace itc::c::scalar {
 
