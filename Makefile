@@ -5,7 +5,7 @@ CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 STAMP := $(ITC_ENV)/.environment.yml
 export PATH := $(ITC_ENV)/bin:$(PATH)
 
-.PHONY: build demo test install lint format bench clean
+.PHONY: build demo test install package lint format bench clean
 
 build: build/build.ninja
 	cmake --build build -j $(JOBS) --target itc-quant
@@ -30,6 +30,11 @@ test: build/build.ninja
 
 install: build
 	cmake --install build --prefix "$(PREFIX)"
+
+package: build
+	rm -rf dist
+	python -m hatchling build --target wheel --directory dist
+	python packaging/conda_package.py dist/*.whl dist/conda
 
 C_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.c' '*.h')
 

@@ -22,6 +22,9 @@ dependencies:
   - cmake
   - ninja
   - mold
+  # Packages
+  - hatchling
+  - conda-package-handling
   # Tests and lint
   - python=3.11
   - pytorch=2.13.*=cpu*

@@ -76,6 +76,7 @@ void check_quality(Report& report) {
 Report quantize_model(Settings given) {
   Report report{.settings = with_defaults(std::move(given))};
   Settings& settings = report.settings;
+  at::set_num_threads(1);  // Sums that LibTorch splits over threads would depend on their number.
   check_files(settings);
 
   const std::filesystem::path& any_samples =

@@ -85,15 +85,15 @@ function chart(parent, title, { names, ticks, format, height = 130, draw }) {
   const redraw = () => {
     const [left, top, bottom] = [64, 10, 22];
     const width = frame.clientWidth;
-    const column = Math.min((width - left - 4) / names.length, 120);
+    const column = Math.min((width - left - 4) / names.length, 220);
     const right = left + column * names.length;
     const x = (i) => left + i * column;
     const y = (value) => top + (height * (ticks.at(-1) - value)) / (ticks.at(-1) - ticks[0]);
     const grid = ticks.flatMap((tick) => [box(left, y(tick), right - left, 1, "line"), label(left - 6, y(tick) + 4, "end", format(tick))]);
     const every = Math.ceil((column > 60 ? 60 : 130) / column);
     const below = names.map((name, i) => {
-      if (i % every !== 0 || x(i + every) > width) return null;
-      const text = shortened(name, Math.floor((every * column) / 6.6));
+      if (i % every !== 0 || x(i) + 60 > width + column) return null;
+      const text = shortened(name, Math.floor(Math.min(every * column, width - x(i)) / 6.6));
       return every === 1 ? label(x(i + 0.5), top + height + 16, "middle", text) : label(x(i), top + height + 16, "start", text);
     });
     const attributes = { width, height: top + height + bottom, role: "img", "aria-label": title[0] };
@@ -220,17 +220,17 @@ function showMemory() {
   const parent = section("memory", "Memory plan",
     `Where each buffer lies in the arena of ${whole(report.arena_bytes)} bytes, as the steps run from left to right. ` +
     "Buffers overlap where a step writes over input that it has finished with.");
-  const draw = ({ x, y, column }) => blocks.map((block, i) => {
+  const draw = ({ x, y, column }) => blocks.map((block) => {
     const [left, top] = [x(block.first_step), y(block.offset + block.bytes)];
     const [width, height] = [(block.last_step - block.first_step + 1) * column, y(block.offset) - top];
-    const area = box(left, top, width, Math.max(height, 1), block.is_scratch ? "amber" : i % 2 ? "blue" : "teal");
-    filled(area, { "fill-opacity": 0.75, stroke: colour("card"), "stroke-width": column > 8 ? 1 : 0.2 }, []);
+    const area = box(left, top, width, Math.max(height, 1), block.is_scratch ? "amber" : "blue");
+    filled(area, { "fill-opacity": 0.55, stroke: colour("card"), "stroke-width": column > 8 ? 1.5 : 0.5 }, []);
     const about = () => `${block.name}\n${whole(block.bytes)} bytes at ${whole(block.offset)}\nFrom ${steps[block.first_step]}\nto ${steps[block.last_step]}`;
-    const text = height > 15 && width > 60 ? svg("text", { class: "inside", x: left + 5, y: top + 13 }, shortened(block.name, Math.floor(width / 7))) : null;
+    const text = height > 15 && width > 60 && !block.is_scratch ? svg("text", { class: "inside", x: left + 5, y: top + 13 }, shortened(block.name, Math.floor(width / 7))) : null;
     return svg("g", {}, withTip(area, about), text);
   });
-  chart(parent, ["Offset in the arena", legend("blue", ""), legend("teal", "tensors"), legend("amber", "scratch")],
-    { names: steps, ticks: ticksFor(0, report.arena_bytes, 1024), format: size, height: 240, draw });
+  chart(parent, ["Offset in the arena", legend("blue", "tensors"), legend("amber", "scratch")],
+    { names: steps.map((step) => step.replace(/ \+ .* \+ /, " to ")), ticks: ticksFor(0, report.arena_bytes, 1024), format: size, height: 240, draw });
 }
 
 /** One slice of the graph for each row. An output holds a lane until its last reader, as a branch does in a history. */

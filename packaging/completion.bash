@@ -1,0 +1,1 @@
+source <(itc-quant completion bash)
