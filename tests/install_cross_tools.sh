@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# The tests build the generated C for other cores and run it under QEMU. Those tools come from Debian.
+# The tests build the generated C for other cores and run it under QEMU, and open the report in a browser. Those
+# tools come from Debian.
 set -euo pipefail
 packages=(gcc libc6-dev gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm gcc-riscv64-unknown-elf
-  picolibc-riscv64-unknown-elf qemu-system-misc qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+  picolibc-riscv64-unknown-elf qemu-system-misc qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross chromium)
 
 dpkg -s "${packages[@]}" >/dev/null 2>&1 && exit 0
 if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
-  echo "The tests need cross compilers and QEMU: sudo apt-get install ${packages[*]}" >&2
+  echo "The tests need cross compilers, QEMU and a browser: sudo apt-get install ${packages[*]}" >&2
   exit 2
 fi
 apt-get update -qq
