@@ -14,7 +14,7 @@ target_include_directories(itc_driver PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(itc-quant ${cli_sources})
-target_link_libraries(itc-quant PRIVATE itc_driver CLI11::CLI11 tomlplusplus::tomlplusplus)
+target_link_libraries(itc-quant PRIVATE itc_driver itc_fuzz CLI11::CLI11 tomlplusplus::tomlplusplus)
 target_precompile_headers(itc-quant PRIVATE ${common_headers} <ATen/core/Tensor.h> <CLI/CLI.hpp>)
 target_compile_definitions(itc-quant PRIVATE CLI11_COMPILE)
 target_compile_options(itc-quant PRIVATE -O1)

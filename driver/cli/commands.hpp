@@ -25,6 +25,7 @@ using Action = std::function<Status()>;
 
 // Each declares one command's options on `app`.
 [[nodiscard]] Action declare_quantize(CLI::App& app, std::vector<std::string> command);
+[[nodiscard]] Action declare_fuzz(CLI::App& app);
 [[nodiscard]] Action declare_inspect(CLI::App& app);
 [[nodiscard]] Action declare_run(CLI::App& app);
 [[nodiscard]] Action declare_verify(CLI::App& app);

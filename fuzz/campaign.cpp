@@ -1,0 +1,160 @@
+#include "fuzz/campaign.hpp"
+
+#include <ATen/ATen.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+
+#include "driver/device/verify.hpp"
+#include "driver/output_folder.hpp"
+#include "export/c/emit.hpp"
+#include "frontend/sample_files.hpp"
+#include "fuzz/export_archive.hpp"
+#include "fuzz/judge.hpp"
+#include "fuzz/shrink.hpp"
+#include "ir/error.hpp"
+#include "ir/parallel.hpp"
+#include "ir/progress.hpp"
+
+namespace itc::fuzz {
+namespace {
+
+/// Graphs run in rounds, between which the failures are counted.
+constexpr int64_t kRound = 32;
+
+thread_local std::string crash_notice;
+
+/// While it lives, a crash names the graph that its thread was working on.
+class CrashReporter {
+ public:
+  CrashReporter() {
+    for (auto& [signal, previous] : signals_) previous = std::signal(signal, report);
+  }
+  ~CrashReporter() {
+    for (const auto& [signal, previous] : signals_) std::signal(signal, previous);
+  }
+
+ private:
+  static void report(int signal) {
+    std::ignore = write(STDERR_FILENO, crash_notice.data(), crash_notice.size());  // NOLINT(bugprone-signal-handler)
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  }
+
+  std::array<std::pair<int, void (*)(int)>, 4> signals_{{{SIGSEGV, {}}, {SIGFPE, {}}, {SIGABRT, {}}, {SIGILL, {}}}};
+};
+
+std::set<std::string> usable_targets(const std::string& asked, std::vector<std::string>& passed_over) {
+  const std::vector<std::string_view> known = c::target_names();
+  if (!asked.empty() && std::ranges::count(known, asked) == 0) {
+    throw UserError("there is no target {}; --target takes host, {}", asked, fmt::join(known, ", "));
+  }
+  std::set<std::string> targets;
+  for (const std::string_view name : known) {
+    const std::string target(name);
+    if (!asked.empty() && target != asked) continue;
+    const std::optional<std::string> obstacle = device::obstacle(target);
+    if (obstacle && !asked.empty()) throw UserError("{}", *obstacle);
+    if (obstacle) {
+      passed_over.push_back(fmt::format("{}: {}", target, *obstacle));
+    } else {
+      targets.insert(target);
+    }
+  }
+  return targets;
+}
+
+std::string replay_command(const Campaign& campaign, uint64_t seed) {
+  std::string command = fmt::format("itc-quant fuzz --seed {} --count 1", seed);
+  for (const auto& [name, weight] : campaign.weights) command += fmt::format(" --weight {}={}", name, weight);
+  return campaign.target.empty() ? command : fmt::format("{} --target {}", command, campaign.target);
+}
+
+/// Never one that exists, so that nothing is overwritten.
+std::filesystem::path new_folder(const std::filesystem::path& parent, uint64_t seed) {
+  create_directories(parent);
+  std::filesystem::path folder = parent / fmt::format("seed-{}", seed);
+  for (int copy = 2; !create_directory(folder); ++copy) folder = parent / fmt::format("seed-{}-{}", seed, copy);
+  return folder;
+}
+
+SavedFailure shrink_and_save(const Trial& trial, Failure failure, const BackEnds& back_ends, const Campaign& campaign,
+                             uint64_t seed) {
+  const Trial shrunk = shrink(trial, [&](const Trial& smaller) {
+    const std::optional<Failure> again = judge(smaller, back_ends, failure.stage);
+    if (!again || again->stage != failure.stage) return false;
+    failure = *again;
+    return true;
+  });
+  SavedFailure saved{
+      fmt::format("Seed {} fails in {}: {}\n\n{}\nTo replay it:\n  {}\nTo quantize the shrunk model, in its folder:\n"
+                  "  itc-quant model.pt2 --calib samples.npz --format onnx,onnx-int,c {}\n",
+                  seed, failure.stage, failure.message, listing(shrunk.model), replay_command(campaign, seed),
+                  options_of(shrunk.settings)),
+      new_folder(campaign.folder, seed)};
+  std::vector<std::pair<std::string, at::Tensor>> arrays;
+  for (const Ref input : shrunk.model.leaves(Value::Role::Input)) {
+    arrays.emplace_back(name_of(shrunk.model, input), at::cat(shrunk.model[input].samples));
+  }
+  save_export_archive(shrunk.model, saved.folder / "model.pt2");
+  frontend::write_npz(saved.folder / "samples.npz", arrays);
+  write_text(saved.folder / "failure.txt", saved.description);
+  return saved;
+}
+
+struct Outcome {
+  std::set<std::string> operators;
+  std::string target;
+  std::optional<SavedFailure> failure;
+};
+
+Outcome run_graph(const Registry& registry, const Campaign& campaign, const BackEnds& back_ends, uint64_t seed) {
+  crash_notice = fmt::format("itc-quant: a graph crashed the tool; to replay it: {}\n", replay_command(campaign, seed));
+  const Trial trial = make_trial(registry, seed, campaign.target);
+  Outcome outcome{.operators = {"arg"}, .target = trial.settings.target};
+  if (!trial.model.leaves(Value::Role::Constant).empty()) outcome.operators.insert("constant");
+  for (const Call& call : trial.model.calls) outcome.operators.insert(call.op);
+  if (const std::optional<Failure> failure = judge(trial, back_ends)) {
+    outcome.failure = shrink_and_save(trial, *failure, back_ends, campaign, seed);
+  }
+  return outcome;
+}
+
+}  // namespace
+
+Tally run_campaign(Registry registry, const Campaign& campaign, const std::function<void(const SavedFailure&)>& report) {
+  registry.set_weights(campaign.weights);
+  Tally tally;
+  for (const Operator& op : registry.list()) tally.operators[op.name] = 0;
+  BackEnds back_ends{usable_targets(campaign.target, tally.passed_over)};
+  OnnxRuntime onnx;
+  if (onnx.obstacle()) {
+    tally.passed_over.push_back("ONNX Runtime: " + *onnx.obstacle());
+  } else {
+    back_ends.onnx = &onnx;
+  }
+  const CrashReporter reporter;
+  Progress progress("fuzzing", campaign.count);
+  while (tally.graphs < campaign.count && tally.failures < campaign.failure_limit) {
+    std::vector<Outcome> outcomes(std::min(kRound, campaign.count - tally.graphs));
+    parallel_for(std::ssize(outcomes), [&](int64_t k) {
+      outcomes[k] = run_graph(registry, campaign, back_ends, campaign.seed + tally.graphs + k);
+      progress.advance();
+    });
+    for (Outcome& outcome : outcomes) {
+      ++tally.graphs;
+      for (const std::string& name : outcome.operators) ++tally.operators[name];
+      if (back_ends.targets.contains(outcome.target)) ++tally.back_ends[outcome.target];
+      if (back_ends.onnx != nullptr) ++tally.back_ends["ONNX Runtime"];
+      if (!outcome.failure) continue;
+      ++tally.failures;
+      report(*outcome.failure);
+    }
+  }
+  return tally;
+}
+
+}  // namespace itc::fuzz

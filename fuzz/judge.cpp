@@ -1,0 +1,110 @@
+#include "fuzz/judge.hpp"
+
+#include <ATen/ATen.h>
+
+#include "driver/candidate.hpp"
+#include "driver/device/process.hpp"
+#include "driver/device/verify.hpp"
+#include "driver/integer_model.hpp"
+#include "driver/output_folder.hpp"
+#include "export/arrays/write.hpp"
+#include "export/onnx/write.hpp"
+#include "frontend/import.hpp"
+#include "fuzz/export_archive.hpp"
+#include "fuzz/oracles/oracles.hpp"
+#include "lowering/rewrites.hpp"
+
+namespace itc::fuzz {
+namespace {
+
+class Judgement {
+ public:
+  Judgement(const Trial& trial, const BackEnds& back_ends, std::string only)
+      : model_(trial.model), settings_(trial.settings), back_ends_(back_ends), only_(std::move(only)) {}
+
+  [[nodiscard]] const std::string& stage() const { return stage_; }
+
+  void run() {
+    const hir::Graph graph = import_and_rewrite();
+    const hir::Tensors samples = samples_of(model_);
+    stage_ = "quantization";
+    const Candidate candidate = build_candidate(graph, hir::samples_of(samples), settings_);
+    if (checks("quantization")) check_against_libtorch(candidate.quantized.reference, model_);
+    const IntegerSamples integers = quantize_inputs(candidate.program(), samples);
+    if (checks("integer operators")) check_operators(candidate.quantized.graph, candidate.lowered, integers);
+    run_back_ends(candidate, integers);
+    if (back_ends_.onnx != nullptr && checks("QDQ ONNX")) {
+      check_qdq_onnx(*back_ends_.onnx, candidate.quantized.graph, samples, folder_.path());
+    }
+    if (checks("QONNX")) onnx_export::write_qonnx(candidate.quantized.graph, folder_.path() / "model.qonnx.onnx");
+    if (checks("arrays")) {
+      arrays::write(candidate.quantized.graph, &candidate.lowered.program, "model", folder_.path() / "arrays.h");
+    }
+  }
+
+ private:
+  /// Enters a stage, and says whether its oracle is wanted.
+  bool checks(std::string stage) {
+    stage_ = std::move(stage);
+    return only_.empty() || only_ == stage_;
+  }
+
+  hir::Graph import_and_rewrite() {
+    stage_ = "import";
+    save_export_archive(model_, folder_.path() / "model.pt2");
+    const hir::Graph imported = frontend::import_model(folder_.path() / "model.pt2");
+    if (checks("import")) check_against_libtorch(imported, model_);
+
+    stage_ = "rewrites";
+    hir::Graph graph = imported;
+    const lowering::RewriteCounts fired = lowering::apply_rewrites(graph);
+    if (checks("rewrites") && !fired.empty()) check_against_libtorch(graph, model_);
+    for (const auto& [name, count] : fired) {
+      if (fired.size() == 1 || !checks("rewrites without " + name)) continue;
+      hir::Graph without = imported;
+      lowering::apply_rewrites(without, {name});
+      check_against_libtorch(without, model_);
+    }
+    return graph;
+  }
+
+  void run_back_ends(const Candidate& candidate, const IntegerSamples& real_samples) {
+    stage_ = "saved model";
+    lir::save({settings_.name, settings_.target, candidate.program(), real_samples}, folder_.path() / "model.itc");
+    const lir::SavedModel saved = lir::load(folder_.path() / "model.itc");
+    const IntegerSamples samples = device::default_inputs(saved);
+    if (checks("saved model")) check_same_results(candidate.lowered.program, saved.program, samples);
+    if (back_ends_.targets.contains(settings_.target) && checks("C")) {
+      write_text(folder_.path() / "model.c", candidate.source->code);
+      write_text(folder_.path() / "model.h", candidate.source->header);
+      const device::Verdict verdict = device::verify(saved, folder_.path(), samples, {.strict = true});
+      expect(!verdict.mismatch, "{}", verdict.mismatch.value_or(""));
+    }
+    if (back_ends_.onnx != nullptr && checks("integer ONNX")) {
+      check_integer_onnx(*back_ends_.onnx, saved.program, samples, folder_.path());
+    }
+  }
+
+  const Model& model_;
+  const Settings& settings_;
+  const BackEnds& back_ends_;
+  std::string only_;
+  std::string stage_;
+  device::TemporaryFolder folder_;
+};
+
+}  // namespace
+
+std::optional<Failure> judge(const Trial& trial, const BackEnds& back_ends, const std::string& stage) {
+  Judgement judgement(trial, back_ends, stage);
+  try {
+    judgement.run();
+  } catch (const c10::Error& error) {
+    return Failure{judgement.stage(), error.what_without_backtrace()};
+  } catch (const std::exception& error) {
+    return Failure{judgement.stage(), error.what()};
+  }
+  return std::nullopt;
+}
+
+}  // namespace itc::fuzz
