@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <csignal>
+#include <mutex>
+#include <ranges>
 #include <set>
 
 #include "driver/device/verify.hpp"
@@ -22,8 +24,8 @@
 namespace itc::fuzz {
 namespace {
 
-/// Graphs run in rounds, between which the failures are counted.
-constexpr int64_t kRound = 32;
+/// The C of this many graphs is run at a time, in one program for each target and level of optimization.
+constexpr int64_t kRound = 512;
 
 thread_local std::string crash_notice;
 
@@ -73,6 +75,10 @@ std::string replay_command(const Campaign& campaign, uint64_t seed) {
   return campaign.target.empty() ? command : fmt::format("{} --target {}", command, campaign.target);
 }
 
+void watch_for_crashes(const Campaign& campaign, uint64_t seed) {
+  crash_notice = fmt::format("itc-quant: a graph crashed the tool; to replay it: {}\n", replay_command(campaign, seed));
+}
+
 /// Never one that exists, so that nothing is overwritten.
 std::filesystem::path new_folder(const std::filesystem::path& parent, uint64_t seed) {
   create_directories(parent);
@@ -84,7 +90,7 @@ std::filesystem::path new_folder(const std::filesystem::path& parent, uint64_t s
 SavedFailure shrink_and_save(const Trial& trial, Failure failure, const BackEnds& back_ends, const Campaign& campaign,
                              uint64_t seed) {
   const Trial shrunk = shrink(trial, [&](const Trial& smaller) {
-    const std::optional<Failure> again = judge(smaller, back_ends, failure.stage);
+    const std::optional<Failure> again = judge(smaller, back_ends, failure.stage).failure;
     if (!again || again->stage != failure.stage) return false;
     failure = *again;
     return true;
@@ -108,20 +114,80 @@ SavedFailure shrink_and_save(const Trial& trial, Failure failure, const BackEnds
 struct Outcome {
   std::set<std::string> operators;
   std::string target;
-  std::optional<SavedFailure> failure;
+  std::string optimization;
+  Verdict verdict;
 };
 
-Outcome run_graph(const Registry& registry, const Campaign& campaign, const BackEnds& back_ends, uint64_t seed) {
-  crash_notice = fmt::format("itc-quant: a graph crashed the tool; to replay it: {}\n", replay_command(campaign, seed));
-  const Trial trial = make_trial(registry, seed, campaign.target);
-  Outcome outcome{.operators = {"arg"}, .target = trial.settings.target};
-  if (!trial.model.leaves(Value::Role::Constant).empty()) outcome.operators.insert("constant");
-  for (const Call& call : trial.model.calls) outcome.operators.insert(call.op);
-  if (const std::optional<Failure> failure = judge(trial, back_ends)) {
-    outcome.failure = shrink_and_save(trial, *failure, back_ends, campaign, seed);
+class Round {
+ public:
+  Round(const Registry& registry, const Campaign& campaign, const BackEnds& back_ends, uint64_t first_seed)
+      : registry_(registry), campaign_(campaign), back_ends_(back_ends), first_seed_(first_seed) {}
+
+  /// Judges graphs up to the count, or up to the last failure that is wanted.
+  const std::vector<Outcome>& run(int64_t count, int64_t failures_wanted, Progress& progress) {
+    outcomes_.resize(count);
+    failures_wanted_ = failures_wanted;
+    parallel_for(count, [&](int64_t k) {
+      if (is_wanted(k)) run_graph(k);
+      progress.advance();
+    });
+    std::map<std::pair<std::string, std::string>, std::vector<int64_t>> groups;
+    for (int64_t k = 0; k < count && is_wanted(k); ++k) {
+      if (outcomes_[k].verdict.c) groups[{outcomes_[k].target, outcomes_[k].optimization}].push_back(k);
+    }
+    parallel_for(std::ssize(groups), [&](int64_t k) { run_c(std::next(groups.begin(), k)->second); });
+    while (!is_wanted(std::ssize(outcomes_) - 1)) outcomes_.pop_back();
+    return outcomes_;
   }
-  return outcome;
-}
+
+ private:
+  /// It depends only on earlier graphs, so the order in which threads finish changes no result.
+  bool is_wanted(int64_t k) {
+    const std::scoped_lock lock(mutex_);
+    return std::distance(failed_.begin(), failed_.lower_bound(k)) < failures_wanted_;
+  }
+
+  void fail(int64_t k, Failure failure) {
+    const std::scoped_lock lock(mutex_);
+    failed_.insert(k);
+    outcomes_[k].verdict.failure = std::move(failure);
+  }
+
+  void run_graph(int64_t k) {
+    watch_for_crashes(campaign_, first_seed_ + k);
+    const Trial trial = make_trial(registry_, first_seed_ + k, campaign_.target);
+    Outcome& outcome = outcomes_[k];
+    outcome = {{"arg"}, trial.settings.target, trial.optimization, judge(trial, back_ends_)};
+    if (!trial.model.leaves(Value::Role::Constant).empty()) outcome.operators.insert("constant");
+    for (const Call& call : trial.model.calls) outcome.operators.insert(call.op);
+    if (outcome.verdict.failure) fail(k, *outcome.verdict.failure);
+  }
+
+  /// Halves a group that fails until the graphs to blame are alone. Returns false if all is well.
+  bool run_c(std::span<const int64_t> group) {
+    if (!is_wanted(group.front())) return true;
+    std::vector<const GeneratedC*> models;
+    for (const int64_t k : group) models.push_back(&*outcomes_[k].verdict.c);
+    const std::optional<std::string> mismatch = find_mismatch(models, outcomes_[group.front()].optimization);
+    if (!mismatch) return false;
+    if (group.size() == 1) {
+      fail(group.front(), {kStageOfC, *mismatch});
+    } else if (const bool first_fails = run_c(group.first(group.size() / 2));
+               !run_c(group.subspan(group.size() / 2)) && !first_fails) {
+      fail(group.front(), {"C in one program with that of later graphs", *mismatch});
+    }
+    return true;
+  }
+
+  const Registry& registry_;
+  const Campaign& campaign_;
+  const BackEnds& back_ends_;
+  uint64_t first_seed_;
+  int64_t failures_wanted_ = 0;
+  std::vector<Outcome> outcomes_;
+  std::mutex mutex_;
+  std::set<int64_t> failed_;
+};
 
 }  // namespace
 
@@ -139,19 +205,17 @@ Tally run_campaign(Registry registry, const Campaign& campaign, const std::funct
   const CrashReporter reporter;
   Progress progress("fuzzing", campaign.count);
   while (tally.graphs < campaign.count && tally.failures < campaign.failure_limit) {
-    std::vector<Outcome> outcomes(std::min(kRound, campaign.count - tally.graphs));
-    parallel_for(std::ssize(outcomes), [&](int64_t k) {
-      outcomes[k] = run_graph(registry, campaign, back_ends, campaign.seed + tally.graphs + k);
-      progress.advance();
-    });
-    for (Outcome& outcome : outcomes) {
-      ++tally.graphs;
+    Round round(registry, campaign, back_ends, campaign.seed + tally.graphs);
+    for (const Outcome& outcome :
+         round.run(std::min(kRound, campaign.count - tally.graphs), campaign.failure_limit - tally.failures, progress)) {
+      const uint64_t seed = campaign.seed + tally.graphs++;
       for (const std::string& name : outcome.operators) ++tally.operators[name];
       if (back_ends.targets.contains(outcome.target)) ++tally.back_ends[outcome.target];
       if (back_ends.onnx != nullptr) ++tally.back_ends["ONNX Runtime"];
-      if (!outcome.failure) continue;
+      if (!outcome.verdict.failure) continue;
       ++tally.failures;
-      report(*outcome.failure);
+      watch_for_crashes(campaign, seed);
+      report(shrink_and_save(make_trial(registry, seed, campaign.target), *outcome.verdict.failure, back_ends, campaign, seed));
     }
   }
   return tally;

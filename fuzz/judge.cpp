@@ -6,7 +6,6 @@
 #include "driver/device/process.hpp"
 #include "driver/device/verify.hpp"
 #include "driver/integer_model.hpp"
-#include "driver/output_folder.hpp"
 #include "export/arrays/write.hpp"
 #include "export/onnx/write.hpp"
 #include "frontend/import.hpp"
@@ -17,21 +16,28 @@
 namespace itc::fuzz {
 namespace {
 
+/// The back ends also get random and extreme inputs, so fewer real ones will do.
+constexpr size_t kStoredSamples = 2;
+
 class Judgement {
  public:
   Judgement(const Trial& trial, const BackEnds& back_ends, std::string only)
-      : model_(trial.model), settings_(trial.settings), back_ends_(back_ends), only_(std::move(only)) {}
+      : model_(trial.model), settings_(trial.settings), optimization_(trial.optimization), back_ends_(back_ends), only_(std::move(only)) {}
 
   [[nodiscard]] const std::string& stage() const { return stage_; }
 
+  [[nodiscard]] std::optional<GeneratedC> take_c() { return std::move(c_); }
+
   void run() {
     const hir::Graph graph = import_and_rewrite();
-    const hir::Tensors samples = samples_of(model_);
+    const hir::Tensors samples = samples_of(model_, graph);
     stage_ = "quantization";
     const Candidate candidate = build_candidate(graph, hir::samples_of(samples), settings_);
     if (checks("quantization")) check_against_libtorch(candidate.quantized.reference, model_);
-    const IntegerSamples integers = quantize_inputs(candidate.program(), samples);
+    IntegerSamples integers = quantize_inputs(candidate.program(), samples);
+    integers.resize(kSampleCount);
     if (checks("integer operators")) check_operators(candidate.quantized.graph, candidate.lowered, integers);
+    integers.resize(kStoredSamples);
     run_back_ends(candidate, integers);
     if (back_ends_.onnx != nullptr && checks("QDQ ONNX")) {
       check_qdq_onnx(*back_ends_.onnx, candidate.quantized.graph, samples, folder_.path());
@@ -74,11 +80,10 @@ class Judgement {
     const lir::SavedModel saved = lir::load(folder_.path() / "model.itc");
     const IntegerSamples samples = device::default_inputs(saved);
     if (checks("saved model")) check_same_results(candidate.lowered.program, saved.program, samples);
-    if (back_ends_.targets.contains(settings_.target) && checks("C")) {
-      write_text(folder_.path() / "model.c", candidate.source->code);
-      write_text(folder_.path() / "model.h", candidate.source->header);
-      const device::Verdict verdict = device::verify(saved, folder_.path(), samples, {.strict = true});
-      expect(!verdict.mismatch, "{}", verdict.mismatch.value_or(""));
+    if (back_ends_.targets.contains(settings_.target)) c_ = {saved, *candidate.source, samples};
+    if (c_ && checks(kStageOfC) && !only_.empty()) {
+      const std::optional<std::string> mismatch = find_mismatch(std::array{&*std::as_const(c_)}, optimization_);
+      expect(!mismatch, "at {}, {}", optimization_, mismatch.value_or(""));
     }
     if (back_ends_.onnx != nullptr && checks("integer ONNX")) {
       check_integer_onnx(*back_ends_.onnx, saved.program, samples, folder_.path());
@@ -87,24 +92,26 @@ class Judgement {
 
   const Model& model_;
   const Settings& settings_;
+  const std::string& optimization_;
   const BackEnds& back_ends_;
   std::string only_;
   std::string stage_;
+  std::optional<GeneratedC> c_;
   device::TemporaryFolder folder_;
 };
 
 }  // namespace
 
-std::optional<Failure> judge(const Trial& trial, const BackEnds& back_ends, const std::string& stage) {
+Verdict judge(const Trial& trial, const BackEnds& back_ends, const std::string& stage) {
   Judgement judgement(trial, back_ends, stage);
   try {
     judgement.run();
   } catch (const c10::Error& error) {
-    return Failure{judgement.stage(), error.what_without_backtrace()};
+    return {Failure{judgement.stage(), error.what_without_backtrace()}};
   } catch (const std::exception& error) {
-    return Failure{judgement.stage(), error.what()};
+    return {Failure{judgement.stage(), error.what()}};
   }
-  return std::nullopt;
+  return {.c = judgement.take_c()};
 }
 
 }  // namespace itc::fuzz

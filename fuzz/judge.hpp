@@ -5,6 +5,7 @@
 #include <string>
 
 #include "fuzz/onnx_runtime/client.hpp"
+#include "fuzz/oracles/generated_c.hpp"
 #include "fuzz/trial.hpp"
 
 namespace itc::fuzz {
@@ -20,8 +21,15 @@ struct Failure {
   std::string message;
 };
 
-/// Takes the trial through the whole pipeline, with an oracle after each step, and returns the first failure.
-/// With a `stage`, it leaves out the oracles of all others.
-[[nodiscard]] std::optional<Failure> judge(const Trial& trial, const BackEnds& back_ends, const std::string& stage = "");
+inline constexpr const char* kStageOfC = "C";
+
+struct Verdict {
+  std::optional<Failure> failure;
+  std::optional<GeneratedC> c;  ///< Not run yet, so that the caller can run many at once.
+};
+
+/// Takes the trial through the whole pipeline, with an oracle after each step, up to the first failure.
+/// With a `stage`, it leaves out the oracles of all others, and runs the C itself if that is the stage.
+[[nodiscard]] Verdict judge(const Trial& trial, const BackEnds& back_ends, const std::string& stage = "");
 
 }  // namespace itc::fuzz

@@ -9,6 +9,9 @@
 namespace itc::fuzz {
 namespace {
 
+/// Optimizing takes several times as long as all else that is done with a graph.
+constexpr double kOptimizedShare = 0.15;
+
 int some_width(Random& random) {
   if (random.chance(0.6)) return 8;
   return random.coin() ? random.pick({4, 16}) : static_cast<int>(random.integer(2, 16));
@@ -16,7 +19,6 @@ int some_width(Random& random) {
 
 Settings some_settings(Random& random) {
   Settings settings;
-  settings.name = "model";
   settings.formats = {Format::C};
   settings.target = random.pick(c::target_names());
   settings.channels_last_inputs = random.chance(0.4);
@@ -39,13 +41,18 @@ Settings some_settings(Random& random) {
 Trial make_trial(const Registry& registry, uint64_t seed, const std::string& target) {
   Random random(~seed);
   Trial trial{Growth::grow(registry, seed), some_settings(random)};
+  trial.settings.name = fmt::format("graph{}", seed);
+  if (random.chance(kOptimizedShare)) trial.optimization = "-O2";
   if (!target.empty()) trial.settings.target = target;
   return trial;
 }
 
-std::vector<at::Tensor> samples_of(const Model& model) {
+std::vector<at::Tensor> samples_of(const Model& model, const hir::Graph& graph) {
   std::vector<at::Tensor> samples;
-  for (const Ref input : model.leaves(Value::Role::Input)) samples.push_back(at::stack(model[input].samples));
+  for (const Ref input : model.leaves(Value::Role::Input)) {
+    const int64_t rows = graph[graph.inputs.at(samples.size()).value].shape.at(0);
+    samples.push_back(at::cat(model[input].samples).unflatten(0, {-1, rows}));
+  }
   return samples;
 }
 

@@ -38,6 +38,14 @@ double sensitivity(const Model& model, int64_t sample, Ref output) {
   return largest;
 }
 
+/// One output for a whole batch, from that of each row.
+at::Tensor joined(std::span<const hir::Tensors> rows, size_t output, at::IntArrayRef shape) {
+  hir::Tensors parts;
+  for (const hir::Tensors& row : rows) parts.push_back(row[output]);
+  const int64_t axis = std::ranges::mismatch(shape, parts.front().sizes()).in1 - shape.begin();
+  return axis < parts.front().dim() ? at::cat(parts, axis) : parts.front();
+}
+
 }  // namespace
 
 double distance(const at::Tensor& a, const at::Tensor& b) {
@@ -68,11 +76,12 @@ std::vector<hir::Tensors> run_graph(const hir::Graph& graph, const hir::Tensors&
 
 void check_against_libtorch(const hir::Graph& graph, const Model& model) {
   expect(graph.outputs.size() == model.outputs.size(), "the graph has {} outputs", graph.outputs.size());
-  const std::vector<hir::Tensors> results = run_graph(graph, samples_of(model));
+  const std::vector<hir::Tensors> results = run_graph(graph, samples_of(model, graph));
+  const int64_t rows = std::ssize(results) / kSampleCount;
   for (int64_t sample = 0; sample < kSampleCount; ++sample) {
     for (size_t k = 0; k < model.outputs.size(); ++k) {
       const at::Tensor& expected = model[model.outputs[k]].samples[sample];
-      const at::Tensor& got = results[sample][k];
+      const at::Tensor got = joined(std::span(results).subspan(sample * rows, rows), k, expected.sizes());
       expect(got.scalar_type() == hir::value_type(expected.scalar_type()), "output {} has another type", k);
       const double error = distance(got, expected);
       const double tolerance = expected.is_floating_point() ? 1e-4 * magnitude(expected) + 1e-6 : 0;

@@ -1,0 +1,1 @@
+itc_test(fuzz TORCH USES itc_fuzz)
