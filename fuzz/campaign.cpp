@@ -191,7 +191,8 @@ class Round {
 
 }  // namespace
 
-Tally run_campaign(Registry registry, const Campaign& campaign, const std::function<void(const SavedFailure&)>& report) {
+Tally run_campaign(Registry registry, const Campaign& campaign,
+                   const std::function<void(const SavedFailure&)>& report) {
   registry.set_weights(campaign.weights);
   Tally tally;
   for (const Operator& op : registry.list()) tally.operators[op.name] = 0;
@@ -206,8 +207,8 @@ Tally run_campaign(Registry registry, const Campaign& campaign, const std::funct
   Progress progress("fuzzing", campaign.count);
   while (tally.graphs < campaign.count && tally.failures < campaign.failure_limit) {
     Round round(registry, campaign, back_ends, campaign.seed + tally.graphs);
-    for (const Outcome& outcome :
-         round.run(std::min(kRound, campaign.count - tally.graphs), campaign.failure_limit - tally.failures, progress)) {
+    for (const Outcome& outcome : round.run(std::min(kRound, campaign.count - tally.graphs),
+                                            campaign.failure_limit - tally.failures, progress)) {
       const uint64_t seed = campaign.seed + tally.graphs++;
       for (const std::string& name : outcome.operators) ++tally.operators[name];
       if (back_ends.targets.contains(outcome.target)) ++tally.back_ends[outcome.target];
@@ -215,7 +216,8 @@ Tally run_campaign(Registry registry, const Campaign& campaign, const std::funct
       if (!outcome.verdict.failure) continue;
       ++tally.failures;
       watch_for_crashes(campaign, seed);
-      report(shrink_and_save(make_trial(registry, seed, campaign.target), *outcome.verdict.failure, back_ends, campaign, seed));
+      report(shrink_and_save(make_trial(registry, seed, campaign.target), *outcome.verdict.failure, back_ends, campaign,
+                             seed));
     }
   }
   return tally;

@@ -14,8 +14,8 @@ namespace itc::fuzz {
 struct Campaign {
   uint64_t seed = 1;  ///< Of the first graph; each further one has the next.
   int64_t count = 100;
-  Weights weights;  ///< Changes to the registry's.
-  std::string target;                     ///< For all graphs. If empty, each has a random one.
+  Weights weights;     ///< Changes to the registry's.
+  std::string target;  ///< For all graphs. If empty, each has a random one.
   std::filesystem::path folder = "fuzz-failures";
   int64_t failure_limit = 10;  ///< The campaign ends early with this many failures.
 };
@@ -36,6 +36,6 @@ struct Tally {
 /// Grows, judges and, where they fail, shrinks and saves graphs, on all cores. The result does not depend on their
 /// number. Throws UserError for weights or a target that it cannot use.
 [[nodiscard]] Tally run_campaign(Registry registry, const Campaign& campaign,
- const std::function<void(const SavedFailure&)>& report);
+                                 const std::function<void(const SavedFailure&)>& report);
 
 }  // namespace itc::fuzz

@@ -41,7 +41,8 @@ Model Growth::grow(const Registry& registry, uint64_t seed) {
     int tries = 0;
     while (tries < kTriesPerOperator && !growth.try_operator(op)) ++tries;
     if (tries < kTriesPerOperator) --wanted;
-    ensure(tries < kTriesPerOperator || ++failures < 100, "PyTorch rejects all that the generator of {} makes", op.name);
+    ensure(tries < kTriesPerOperator || ++failures < 100, "PyTorch rejects all that the generator of {} makes",
+           op.name);
   }
   Model& model = growth.model_;
   std::vector<bool> is_read(model.values.size());
@@ -102,7 +103,8 @@ at::Tensor Growth::leaf_values(const Shape& shape, int64_t channel_axis, at::Sca
 Ref Growth::new_argument(const Shape& shape, at::ScalarType type) {
   TORCH_CHECK(element_count(shape) <= kLargestResult);
   const bool is_picture = type == at::kFloat && chance(0.04);
-  return argument(is_picture ? integers(with_samples(shape), 0, 255).to(type) : leaf_values(with_samples(shape), 2, type));
+  return argument(is_picture ? integers(with_samples(shape), 0, 255).to(type)
+                             : leaf_values(with_samples(shape), 2, type));
 }
 
 Ref Growth::argument(const at::Tensor& samples) {
@@ -135,7 +137,8 @@ Ref Growth::operand(int64_t lowest_rank, int64_t highest_rank, at::ScalarType wa
   const bool is_batch_of_one = sizes.size() > 1 && chance(0.85);
   for (const int64_t position : permutation(std::ssize(sizes))) {
     const int64_t largest = position == 0 && sizes.size() > 1 ? 3 : position < 2 || sizes.size() < 4 ? 70 : 17;
-    if (position > 0 || !is_batch_of_one) sizes[position] = size(std::min(largest, kLargestArgument / element_count(sizes)));
+    if (position > 0 || !is_batch_of_one)
+      sizes[position] = size(std::min(largest, kLargestArgument / element_count(sizes)));
   }
   return new_argument(sizes, wanted);
 }
@@ -194,6 +197,7 @@ Ref Growth::call(std::string target, Arguments arguments) {
 }
 
 Ref Growth::with_length(Ref x) {
+  TORCH_CHECK(std::ranges::any_of(model_[x].samples, &at::Tensor::numel));  // What is always empty is no model.
   model_.values[x.id].has_length = true;
   return x;
 }

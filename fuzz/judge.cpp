@@ -22,7 +22,11 @@ constexpr size_t kStoredSamples = 2;
 class Judgement {
  public:
   Judgement(const Trial& trial, const BackEnds& back_ends, std::string only)
-      : model_(trial.model), settings_(trial.settings), optimization_(trial.optimization), back_ends_(back_ends), only_(std::move(only)) {}
+      : model_(trial.model),
+        settings_(trial.settings),
+        optimization_(trial.optimization),
+        back_ends_(back_ends),
+        only_(std::move(only)) {}
 
   [[nodiscard]] const std::string& stage() const { return stage_; }
 

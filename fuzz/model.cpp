@@ -14,6 +14,11 @@
 namespace itc::fuzz {
 namespace {
 
+/// Random calls are often unwise, and LibTorch would say so.
+struct IgnoreWarnings final : c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
 c10::OperatorHandle operator_of(const Call& call) {
   const size_t dot = std::min(call.target.find('.'), call.target.size());
   const std::string overload = dot < call.target.size() ? call.target.substr(dot + 1) : "";
@@ -29,22 +34,24 @@ c10::IValue as_parameter(const at::Scalar& number, const c10::Argument& paramete
 
 c10::IValue to_ivalue(const Model& model, const Argument& argument, const c10::Argument& parameter,
                       const std::function<at::Tensor(Ref)>& read) {
-  return std::visit(
-      Overloaded{[&](Default) { return parameter.default_value().value_or(c10::IValue()); },
-                 [&](Ref ref) {
-                   return model[ref].role == Value::Role::Number ? as_parameter(read(ref).item(), parameter)
-                                                                 : c10::IValue(read(ref));
-                 },
-                 [&](const Refs& refs) {
-                   c10::impl::GenericList list(parameter.type()->containedType(0));
-                   for (const Ref ref : refs) list.emplace_back(read(ref));
-                   return c10::IValue(list);
-                 },
-                 [&]<class Plain>(const Plain& plain) {
-                   if constexpr (std::is_arithmetic_v<Plain>) return as_parameter(plain, parameter);
-                   else return c10::IValue(plain);
-                 }},
-      argument);
+  return std::visit(Overloaded{[&](Default) { return parameter.default_value().value_or(c10::IValue()); },
+                               [&](Ref ref) {
+                                 return model[ref].role == Value::Role::Number
+                                            ? as_parameter(read(ref).item(), parameter)
+                                            : c10::IValue(read(ref));
+                               },
+                               [&](const Refs& refs) {
+                                 c10::impl::GenericList list(parameter.type()->containedType(0));
+                                 for (const Ref ref : refs) list.emplace_back(read(ref));
+                                 return c10::IValue(list);
+                               },
+                               [&]<class Plain>(const Plain& plain) {
+                                 if constexpr (std::is_arithmetic_v<Plain>)
+                                   return as_parameter(plain, parameter);
+                                 else
+                                   return c10::IValue(plain);
+                               }},
+                    argument);
 }
 
 std::string names_of(const Model& model, const Refs& refs) {
@@ -52,8 +59,7 @@ std::string names_of(const Model& model, const Refs& refs) {
 }
 
 std::string text_of(const Model& model, const Argument& argument) {
-  return std::visit(Overloaded{[](Default) { return std::string("..."); },
-                               [&](Ref ref) { return name_of(model, ref); },
+  return std::visit(Overloaded{[](Default) { return std::string("..."); }, [&](Ref ref) { return name_of(model, ref); },
                                [&](const Refs& refs) { return fmt::format("[{}]", names_of(model, refs)); },
                                [](at::ScalarType type) { return std::string(c10::toString(type)); },
                                [](const auto& plain) { return fmt::format("{}", plain); }},
@@ -112,6 +118,8 @@ std::vector<at::Tensor> execute(const Model& model, const Call& call, const std:
       stack.back() = stack.back().toTensor().clone();
     }
   }
+  IgnoreWarnings ignore;
+  const c10::WarningUtils::WarningHandlerGuard guard(&ignore);
   op.callBoxed(stack);
   std::vector<at::Tensor> results;
   for (const c10::IValue& result : stack) {
@@ -126,7 +134,11 @@ std::vector<at::Tensor> execute(const Model& model, const Call& call, const std:
 
 std::string name_of(const Model& model, Ref ref) {
   const Value::Role role = model[ref].role;
-  return fmt::format("{}_{}", role == Value::Role::Input ? "arg" : role == Value::Role::Constant ? "constant" : "t", ref.id);
+  return fmt::format("{}_{}",
+                     role == Value::Role::Input      ? "arg"
+                     : role == Value::Role::Constant ? "constant"
+                                                     : "t",
+                     ref.id);
 }
 
 std::string listing(const Model& model) {

@@ -59,10 +59,10 @@ at::Tensor Random::awkward(const Shape& shape, int64_t channel_axis) {
   Shape channels(shape.size(), 1);
   if (channel_axis < std::ssize(shape)) channels[channel_axis] = shape[channel_axis];
   switch (integer(0, 15)) {
-    case 0: return values * uniform(channels, 0, 1).gt(0.4);    // Dead channels.
-    case 1: return values * uniform(channels, -8, 1).exp();     // Channels of very different sizes.
+    case 0: return values * uniform(channels, 0, 1).gt(0.4);           // Dead channels.
+    case 1: return values * uniform(channels, -8, 1).exp();            // Channels of very different sizes.
     case 2: return values * (uniform(shape, 0, 1).lt(0.01) * 30 + 1);  // Outliers.
-    case 3: return values.sign();                               // Full scale.
+    case 3: return values.sign();                                      // Full scale.
     case 4: return uniform(channels, -1, 1).sign() * at::where(values > -2, 1.0, 0.0).to(at::kFloat);  // Largest sums.
     case 5: return values.relu();
     case 6: return values + number() * 2;

@@ -63,7 +63,8 @@ size_t Registry::position_of(std::string_view name) const {
       return op.generate && without_module(op.torch_name) == without_module(name);
     });
   }
-  if (found == operators_.end()) throw UserError("unknown operator '{}'; `itc-quant fuzz --list` shows the names", name);
+  if (found == operators_.end())
+    throw UserError("unknown operator '{}'; `itc-quant fuzz --list` shows the names", name);
   return found - operators_.begin();
 }
 

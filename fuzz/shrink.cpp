@@ -55,7 +55,8 @@ bool shrink_model(Trial& trial, const std::function<bool(const Trial&)>& fails) 
   for (const auto candidates : {beginnings, endings}) {
     for (Model& model : candidates(trial.model)) {
       model.prune();
-      const bool is_smaller = model.calls.size() + model.outputs.size() < trial.model.calls.size() + trial.model.outputs.size();
+      const bool is_smaller =
+          model.calls.size() + model.outputs.size() < trial.model.calls.size() + trial.model.outputs.size();
       if (!is_smaller || !fails({model, trial.settings, trial.optimization})) continue;
       trial.model = std::move(model);
       return true;

@@ -10,7 +10,7 @@ namespace itc::fuzz {
 namespace {
 
 /// Optimizing takes several times as long as all else that is done with a graph.
-constexpr double kOptimizedShare = 0.15;
+constexpr double kOptimizedShare = 0.08;
 
 int some_width(Random& random) {
   if (random.chance(0.6)) return 8;
@@ -58,8 +58,8 @@ std::vector<at::Tensor> samples_of(const Model& model, const hir::Graph& graph) 
 
 std::string options_of(const Settings& settings) {
   const quant::Options& options = settings.quantization;
-  std::string text = fmt::format("--target {} --weight-bits {} --act-bits {}", settings.target, options.weight_bits,
-                                 options.act_bits);
+  std::string text =
+      fmt::format("--target {} --weight-bits {} --act-bits {}", settings.target, options.weight_bits, options.act_bits);
   for (const auto& [is_set, option] : {std::pair{options.narrow_weights, "--narrow"},
                                        {options.narrow_acts, "--narrow-acts"},
                                        {options.power_of_two, "--scale pot"},

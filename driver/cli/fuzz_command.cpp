@@ -52,12 +52,15 @@ Action declare_fuzz(CLI::App& app) {
   const auto arguments = std::make_shared<Arguments>();
   fuzz::Campaign& campaign = arguments->campaign;
   const auto positive = CLI::Range(int64_t{1}, int64_t{1} << 40).description("");
-  app.add_option("--seed", campaign.seed, "The first graph's seed; each further graph has the next (1)")->type_name("N");
+  app.add_option("--seed", campaign.seed, "The first graph's seed; each further graph has the next (1)")
+      ->type_name("N");
   app.add_option("--count", campaign.count, "How many graphs (100)")->type_name("N")->check(positive);
   app.add_option("--weight", arguments->weights, "How often an operator is chosen, such as add=5 or torch.matmul=0.5")
       ->type_name("OP=W");
   app.add_option("--target", campaign.target, "One target for all graphs (a random one for each)")->type_name("T");
-  app.add_option("--max-failures", campaign.failure_limit, "Stop after this many (10)")->type_name("N")->check(positive);
+  app.add_option("--max-failures", campaign.failure_limit, "Stop after this many (10)")
+      ->type_name("N")
+      ->check(positive);
   app.add_option("-o", campaign.folder, "Where failures are saved (fuzz-failures)")->type_name("DIR");
   app.add_flag("--list", arguments->lists, "Show the operators and their weights");
   return [arguments] {

@@ -10,17 +10,22 @@ constexpr int64_t kMaxMatrixElements = int64_t{1} << 26;
 /// Resizes lines [channels][size] as the call resizes one axis. Every mode treats the axes apart, so this tells all.
 at::Tensor resize_lines(const Call& call, const at::Tensor& lines, int64_t axis) {
   const int64_t axes = call[0].rank() - 2;
-  Shape sizes(axes, 1);
+  // LibTorch's antialiasing is wrong for pictures that are one pixel wide.
+  Shape sizes(axes, call.name().ends_with("_aa") ? 2 : 1);
   Shape shape(axes + 2, 1);
   sizes[axis] = call.results[0].size(axis + 2);
   shape[1] = lines.size(0);
   shape[axis + 2] = lines.size(1);
-  std::vector<std::pair<std::string_view, c10::IValue>> changes = {{"self", lines.view(shape)}, {"output_size", sizes}};
+  Shape widened = sizes;
+  widened[axis] = lines.size(1);
+  widened.insert(widened.begin(), {1, lines.size(0)});
+  std::vector<std::pair<std::string_view, c10::IValue>> changes = {
+      {"self", lines.view(shape).expand(widened).contiguous()}, {"output_size", sizes}};
   constexpr std::array kScales = {"scales_d", "scales_h", "scales_w"};
   for (int64_t other = 0; other < axes; ++other) {
     if (other != axis) changes.emplace_back(kScales.at(3 - axes + other), c10::IValue());
   }
-  return call.run_with(changes).view({lines.size(0), -1});
+  return call.run_with(changes).movedim(axis + 2, 2).reshape({lines.size(0), sizes[axis], -1}).select(2, 0);
 }
 
 Value resize(Call& call) {

@@ -62,8 +62,8 @@ void add_activations(Registry& registry) {
   }
   add_functional(registry, "logsigmoid", 0.2, of_any("log_sigmoid"));
   for (const char* name : {"sigmoid", "tanh"}) add_torch(registry, name, 1, of_any(name));
-  for (const char* name : {"neg", "abs", "exp", "expm1", "square", "sin", "cos", "erf", "sign", "floor", "ceil", "round",
-                           "trunc"}) {
+  for (const char* name :
+       {"neg", "abs", "exp", "expm1", "square", "sin", "cos", "erf", "sign", "floor", "ceil", "round", "trunc"}) {
     add_torch(registry, name, 0.25, of_any(name));
   }
   for (const char* name : {"log", "log2", "log10", "log1p", "sqrt", "rsqrt", "reciprocal"}) {

@@ -197,7 +197,8 @@ void add_layout(Registry& registry) {
     const Ref x = g.any_operand();
     g.call("flip", {x, Shape{g.axis(x)}});
   });
-  add_functional(registry, "pixel_shuffle", 0.3, [](Growth& g) { g.call("pixel_shuffle", {multiple_of(g, 4, 1, 1), 2}); });
+  add_functional(registry, "pixel_shuffle", 0.3,
+                 [](Growth& g) { g.call("pixel_shuffle", {multiple_of(g, 4, 1, 1), 2}); });
   add_functional(registry, "pixel_unshuffle", 0.3,
                  [](Growth& g) { g.call("pixel_unshuffle", {multiple_of(g, 2, 2, 3), 2}); });
   add_functional(registry, "channel_shuffle", 0.3,

@@ -91,7 +91,8 @@ void attention(Growth& g) {
     case 1: arguments[3] = g.tensor({g.coin() ? 1 : queries, keys}, at::kBool); break;
     case 2: arguments[3] = g.tensor({queries, keys}); break;
     case 3:
-      arguments[3] = g.constant(at::zeros({queries, keys}).masked_fill(hidden, -std::numeric_limits<float>::infinity()));
+      arguments[3] =
+          g.constant(at::zeros({queries, keys}).masked_fill(hidden, -std::numeric_limits<float>::infinity()));
       break;
     default: break;
   }

@@ -111,9 +111,10 @@ void check_qdq_onnx(OnnxRuntime& runtime, const hir::Graph& quantized, const hir
       if (error <= 1.01 * step) continue;
       while (disturbed.size() < kDisturbedRuns) disturbed.push_back(simulate(graph, samples, &random));
       double spread = 0;
-      for (const std::vector<hir::Tensors>& results : disturbed) spread = std::max(spread, distance(results[sample][k], wanted));
-      expect(error <= 1.01 * step + 2 * spread, "output {} of sample {}{} is off by {:.3g}, with steps of {:.3g}", k, sample,
-             run < inputs.size() ? "" : " in a batch", error, step);
+      for (const std::vector<hir::Tensors>& results : disturbed)
+        spread = std::max(spread, distance(results[sample][k], wanted));
+      expect(error <= 1.01 * step + 2 * spread, "output {} of sample {}{} is off by {:.3g}, with steps of {:.3g}", k,
+             sample, run < inputs.size() ? "" : " in a batch", error, step);
     }
   }
 }

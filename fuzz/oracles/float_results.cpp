@@ -51,7 +51,9 @@ at::Tensor joined(std::span<const hir::Tensors> rows, size_t output, at::IntArra
 double distance(const at::Tensor& a, const at::Tensor& b) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   if (a.sizes() != b.sizes()) return kInfinity;
-  return a.numel() == 0 ? 0 : (a.to(at::kDouble) - b.to(at::kDouble)).abs().nan_to_num(kInfinity, kInfinity).max().item<double>();
+  return a.numel() == 0
+             ? 0
+             : (a.to(at::kDouble) - b.to(at::kDouble)).abs().nan_to_num(kInfinity, kInfinity).max().item<double>();
 }
 
 std::vector<hir::Tensors> run_graph(const hir::Graph& graph, const hir::Tensors& samples, const hir::Hook& hook) {

@@ -88,7 +88,8 @@ GeneratedC joined(std::span<const GeneratedC* const> models) {
     const auto forward = [&](std::string_view type, const std::string& joined_port, const std::string& own_port) {
       const std::string head = fmt::format("{} all_{}(const void *arena)", type, joined_port);
       declarations += head + ";\n";
-      definitions += fmt::format("{} {{ return {}_{}((char *)arena + {}); }}\n", head, one->model.name, own_port, offset);
+      definitions +=
+          fmt::format("{} {{ return {}_{}((char *)arena + {}); }}\n", head, one->model.name, own_port, offset);
     };
     const lir::Program& own = one->model.program;
     for (size_t k = 0; k < own.inputs.size(); ++k) {

@@ -57,13 +57,15 @@ at::Tensor slack(const hir::Reduce& op, const Use& use) {
   return kFloatError * hir::evaluate(op, {use.operands[0].abs()})[0];
 }
 
+/// A table for more than 8 bits is interpolated, which may add a quarter of an 8-bit step, or one step of more bits.
 at::Tensor slack(const hir::Unary& /*op*/, const Use& use) {
   const bool interpolates = use.quantizer(0).bits > 8 && use.step(0) > 0;
-  return number(interpolates ? use.output().scale * 0.55 : 0);
+  return number(interpolates ? use.output().scale * (use.output().bits <= 8 ? 0.05 : 0.8) : 0);
 }
 
 at::Tensor slack(const hir::Resample& op, const Use& use) {
-  if (op.matrix.equal(op.matrix.round())) return number(kFloatError * largest(op.matrix.sum(1)) * largest(use.operands[0]));
+  if (op.matrix.equal(op.matrix.round()))
+    return number(kFloatError * largest(op.matrix.sum(1)) * largest(use.operands[0]));
   return number(kShortMultiplier * largest(op.matrix.ne(0).sum(1)) * largest(op.matrix) * largest(use.operands[0]));
 }
 
@@ -89,7 +91,8 @@ at::Tensor slack(const hir::Normalize& op, const Use& use) {
 
 /// Gates have 11 fraction bits, and the hidden weights pass each step's error on to the next.
 at::Tensor slack(const hir::Recurrent& op, const Use& use) {
-  const double gate_error = 0x1p-10 + weighted_sum_slack(op.input, use) + std::ranges::max(op.hidden.grid->scales) * 0x1p-15;
+  const double gate_error =
+      0x1p-10 + weighted_sum_slack(op.input, use) + std::ranges::max(op.hidden.grid->scales) * 0x1p-15;
   const double gain = 1 + largest(op.hidden.values.abs().sum(1));
   double state_error = 0;
   for (size_t position = 1; position < use.operands.size(); ++position) {
@@ -136,7 +139,8 @@ void check_result(const Use& use, size_t position, const at::Tensor& exact, cons
     high = limited(high + margin) + kSteps * step;
   }
   // Where rounding has left the operator's domain, any result will do.
-  const at::Tensor excess = at::maximum(low - got.to(at::kDouble), got.to(at::kDouble) - high).masked_fill(exact.isfinite().logical_not(), 0);
+  const at::Tensor excess =
+      at::maximum(low - got.to(at::kDouble), got.to(at::kDouble) - high).masked_fill(exact.isfinite().logical_not(), 0);
   const int64_t worst = excess.argmax().item<int64_t>();
   const auto at_worst = [&](const at::Tensor& x) { return x.expand_as(excess).flatten()[worst].item<double>(); };
   expect(at_worst(excess) <= 0, "{} in layer {} gives {:.7g} for {:.7g}, which is {:.2f} steps beyond its bound",
@@ -145,7 +149,9 @@ void check_result(const Use& use, size_t position, const at::Tensor& exact, cons
 }
 
 lir::Meaning meaning_of(const hir::Value& value) {
-  return value.type == at::kFloat ? lir::Meaning::Real : value.type == at::kLong ? lir::Meaning::Integer : lir::Meaning::Boolean;
+  return value.type == at::kFloat  ? lir::Meaning::Real
+         : value.type == at::kLong ? lir::Meaning::Integer
+                                   : lir::Meaning::Boolean;
 }
 
 /// What the integer model holds for each value that it stores whole, and for each output.

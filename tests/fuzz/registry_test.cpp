@@ -12,7 +12,8 @@ namespace {
 
 int uses(const Registry& registry, std::string_view op) {
   int count = 0;
-  for (uint64_t seed = 0; seed < 10; ++seed) count += std::ranges::count(Growth::grow(registry, seed).calls, op, &Call::op);
+  for (uint64_t seed = 0; seed < 10; ++seed)
+    count += std::ranges::count(Growth::grow(registry, seed).calls, op, &Call::op);
   return count;
 }
 

@@ -18,6 +18,8 @@ class Dialect {
   virtual Id round_again(Id x, const Quantizer& quantizer, const hir::Clamp& clamp) = 0;
   /// Marks an x whose elements all lie on the quantizer already.
   virtual Id carry(Id x, const Quantizer& quantizer) = 0;
+  /// The result of a Softmax over `length` elements, made ready to be rounded to the quantizer.
+  virtual Id before_rounding_shares(Id shares, const Quantizer& /*quantizer*/, int64_t /*length*/) { return shares; }
 
   virtual Id constant(const at::Tensor& values, const Quantizer& quantizer) = 0;
   /// A Gather from a constant table.

@@ -66,6 +66,15 @@ class Qdq final : public Dialect {
     return dequantize(quantize(x, quantizer, storage), quantizer, storage);
   }
 
+  // ONNX Runtime's fused QLinearSoftmax overflows where the steps are fine for the length, and wraps signed results
+  // instead of saturating them. An operator that changes nothing keeps it from fusing.
+  Id before_rounding_shares(Id shares, const Quantizer& quantizer, int64_t length) override {
+    constexpr double kMostStepsPerElement = 140;
+    const Storage storage = storage_for(quantizer, is_symmetric_);
+    const bool overflows = kMostStepsPerElement * static_cast<double>(length) * quantizer.scale < 1;
+    return storage.is_byte() && (is_symmetric_ || overflows) ? builder_.add("Abs", {shares}) : shares;
+  }
+
   Id constant(const at::Tensor& values, const Quantizer& quantizer) override {
     const Storage storage = storage_for(quantizer, is_symmetric_);
     return dequantize(builder_.constant(stored(values, quantizer, storage)), quantizer, storage);

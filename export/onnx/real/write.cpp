@@ -108,7 +108,12 @@ void write(const hir::Reduce& op, const Site& site) {
 void write(const hir::Softmax& op, const Site& site) {
   Builder& builder = site.builder;
   const Id x = site.read_broadcast(0);
-  if (site.node.inputs.size() == 1) return site.finish(builder.add("Softmax", {x}, {{"axis", op.axis}}));
+  if (site.node.inputs.size() == 1) {
+    const Id y = builder.add("Softmax", {x}, {{"axis", op.axis}});
+    const Quantizer* quantizer = site.values.quantizer(site.node.outputs[0]);
+    const int64_t length = site.output().shape[op.axis];
+    return site.finish(quantizer ? site.values.dialect.before_rounding_shares(y, *quantizer, length) : y);
+  }
   const Id mask = site.read_broadcast(1);
   const Id masked = builder.add("Where", {mask, x, builder.scalar(std::numeric_limits<float>::lowest())});
   const Id shares = builder.add("Softmax", {masked}, {{"axis", op.axis}});
