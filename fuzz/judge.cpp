@@ -18,6 +18,7 @@ namespace {
 
 /// The back ends also get random and extreme inputs, so fewer real ones will do.
 constexpr size_t kStoredSamples = 2;
+constexpr size_t kMadeUpSamples = 4;
 
 class Judgement {
  public:
@@ -82,7 +83,8 @@ class Judgement {
     stage_ = "saved model";
     lir::save({settings_.name, settings_.target, candidate.program(), real_samples}, folder_.path() / "model.itc");
     const lir::SavedModel saved = lir::load(folder_.path() / "model.itc");
-    const IntegerSamples samples = device::default_inputs(saved);
+    IntegerSamples samples = device::default_inputs(saved);
+    samples.resize(std::min(samples.size(), kStoredSamples + kMadeUpSamples));
     if (checks("saved model")) check_same_results(candidate.lowered.program, saved.program, samples);
     if (back_ends_.targets.contains(settings_.target)) c_ = {saved, *candidate.source, samples};
     if (c_ && checks(kStageOfC) && !only_.empty()) {

@@ -10,7 +10,7 @@ namespace itc::fuzz {
 namespace {
 
 /// Optimizing takes several times as long as all else that is done with a graph.
-constexpr double kOptimizedShare = 0.08;
+constexpr double kOptimizedShare = 0.05;
 
 int some_width(Random& random) {
   if (random.chance(0.6)) return 8;

@@ -200,6 +200,8 @@ void check_operators(const hir::Graph& quantized, const lowering::Lowered& lower
     if (auto* conv = node.as<hir::Conv>(); conv != nullptr && conv->pad_value.defined()) {
       conv->pad_value = hir::fake_quantize(conv->pad_value, use.quantizer(0));
     }
+    // A formula such as x - sin(x) can cancel most of a float's digits.
+    if (node.as<hir::Unary>() != nullptr && use.step(0) > 0) use.operands[0] = use.operands[0].to(at::kDouble);
     const hir::Tensors exact = hir::evaluate(node, use.operands);
     for (size_t k = 0; k < exact.size(); ++k) {
       at::Tensor& got = values[node.outputs[k]];

@@ -213,7 +213,10 @@ void write_graph(Values values) {
   const hir::Edges edges(graph);
   for (const hir::Input& input : graph.inputs) {
     builder.enter_layer(input.name);
-    const Id x = builder.input(input.name, graph[input.value].type, declared_shape(values, input.value));
+    const at::ScalarType type = graph[input.value].type;
+    const at::ScalarType declared = type == at::kLong ? input.declared_type : type;
+    Id x = builder.input(input.name, declared, declared_shape(values, input.value));
+    if (declared != type) x = builder.cast(x, type);
     const bool is_used = !edges.readers[input.value].empty() || edges.is_output[input.value];
     values.define(input.value, is_used ? values.round_as(input.value, x) : x);
   }

@@ -106,6 +106,23 @@ BOOST_AUTO_TEST_CASE(a_second_quantizer_is_not_merged_with_the_first) {
   check_qdq(y, at::rand({4, 1, 1}), 0.041);
 }
 
+BOOST_AUTO_TEST_CASE(a_flat_softmax_keeps_its_fine_steps) {
+  const ValueId x = input({1, 4});
+  const ValueId y = add(hir::Softmax{1}, {x});
+  graph[x].quantizer = {0.001F, -128, -128, 127, 8};
+  graph[y].quantizer = {0.0012F, -128, -128, 127, 8};
+  check_qdq(y, at::rand({4, 1, 4}) / 4, 0.0013);
+}
+
+BOOST_AUTO_TEST_CASE(an_integer_input_keeps_its_type) {
+  const ValueId pixels = graph.add_input("pixels", at::kByte, {1, 3});
+  graph.outputs = {{add(hir::Cast{at::kFloat}, {pixels})}};
+  const device::TemporaryFolder folder;
+  write_qdq(graph, folder.path() / "model.onnx");
+  const at::Tensor sample = at::full({1, 3}, 200, at::kByte);
+  BOOST_TEST(shared_runtime().run(folder.path() / "model.onnx", {{sample}})[0][0].equal(sample.to(at::kFloat)));
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace
