@@ -17,6 +17,7 @@ struct Operand {
   const hir::Node& node;
   size_t position;
   BatchAxis at;
+  bool reshapes_may_transpose;
 
   [[nodiscard]] const hir::Value& value() const { return graph[node.inputs[position]]; }
   [[nodiscard]] const hir::Value& result() const { return graph[node.outputs[0]]; }
@@ -91,7 +92,7 @@ Candidates follow(const hir::Recurrent& /*op*/, const Operand& x) {
 }
 
 Candidates follow(const hir::Reshape& op, const Operand& x) {
-  const int64_t before_samples = element_count(std::span(x.value().shape).first(x.at.axis)) * x.at.outer;
+  const int64_t before_samples = x.at.count_before(x.value().shape);
   Candidates candidates;
   int64_t before_axis = 1;
   for (int64_t axis = 0; axis < std::ssize(op.shape); before_axis *= op.shape[axis++]) {
@@ -100,12 +101,15 @@ Candidates follow(const hir::Reshape& op, const Operand& x) {
     }
   }
   std::ranges::stable_partition(candidates, [&](const BatchAxis& at) { return op.shape[at.axis] == 1; });
+  for (int64_t axis = 0; x.reshapes_may_transpose && axis < std::ssize(op.shape); ++axis) {
+    if (op.shape[axis] == 1) candidates.push_back({axis});
+  }
   return candidates;
 }
 
 class Search {
  public:
-  explicit Search(const hir::Graph& graph) : graph_(graph), candidates_(graph.values.size()) {}
+  Search(const hir::Graph& graph, bool reshapes_may_transpose) : graph_(graph), reshapes_may_transpose_(reshapes_may_transpose), candidates_(graph.values.size()) {}
 
   /// Whether every value was left with exactly one candidate.
   bool run() {
@@ -129,7 +133,7 @@ class Search {
   static bool holds(const Candidates& list, const BatchAxis& at) { return std::ranges::find(list, at) != list.end(); }
 
   [[nodiscard]] Candidates successors(const hir::Node& node, size_t position, BatchAxis at) const {
-    return std::visit([&](const auto& op) { return follow(op, Operand{graph_, node, position, at}); }, node.op);
+    return std::visit([&](const auto& op) { return follow(op, Operand{graph_, node, position, at, reshapes_may_transpose_}); }, node.op);
   }
 
   /// The places in the first output that all operands can lead to.
@@ -173,6 +177,7 @@ class Search {
   }
 
   const hir::Graph& graph_;
+  bool reshapes_may_transpose_;
   std::vector<Candidates> candidates_;
 };
 
@@ -180,10 +185,14 @@ class Search {
 
 BatchAxes find_batch_axes(const hir::Graph& graph) {
   BatchAxes axes(graph.values.size());
-  Search search(graph);
-  if (!search.run()) return axes;
-  for (size_t id = 0; id < axes.size(); ++id) {
-    if (!search.candidates()[id].empty()) axes[id] = search.candidates()[id].front();
+  // A transposition that only moves a batch of one has been rewritten as a reshape.
+  for (const bool reshapes_may_transpose : {false, true}) {
+    Search search(graph, reshapes_may_transpose);
+    if (!search.run()) continue;
+    for (size_t id = 0; id < axes.size(); ++id) {
+      if (!search.candidates()[id].empty()) axes[id] = search.candidates()[id].front();
+    }
+    break;
   }
   return axes;
 }

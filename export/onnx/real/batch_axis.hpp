@@ -12,6 +12,11 @@ namespace itc::onnx_export {
 struct BatchAxis {
   int64_t axis = 0;
   int64_t outer = 1;
+
+  /// How many elements of a tensor of this shape are outside the samples.
+  [[nodiscard]] int64_t count_before(const Shape& shape) const {
+    return element_count(std::span(shape).first(axis)) * outer;
+  }
   bool operator==(const BatchAxis&) const = default;
 };
 

@@ -25,7 +25,7 @@ Id Values::read(hir::ValueId id, Rounding rounding) {
 Id Values::read_per_sample(hir::ValueId id, const std::optional<BatchAxis>& at, Rounding rounding) {
   if (!at || !graph[id].is_constant()) return read(id, rounding);
   Shape shape = graph[id].shape;
-  const int64_t before = element_count(std::span(shape).first(at->axis)) * at->outer;
+  const int64_t before = at->count_before(shape);
   const Id first_input = builder.model().graph.inputs.front().value;
   const Id samples = builder.slice(builder.add("Shape", {first_input}), 0, 0, 1);
   const Id repeats = builder.add("Concat", {samples, builder.list({1})}, {{"axis", 0}});

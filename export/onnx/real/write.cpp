@@ -148,7 +148,22 @@ void write(const hir::Gather& op, const Site& site) {
 }
 
 void write(const hir::Reshape& /*op*/, const Site& site) {
-  site.finish_moved(site.builder.reshape(site.read(0), site.values.target_shape(site.node.outputs[0])));
+  Builder& builder = site.builder;
+  const hir::ValueId source = site.node.inputs[0];
+  Id x = site.read(0);
+  if (site.batch_axis()) {
+    const int64_t count = element_count(site.output().shape);
+    const int64_t from = site.values.batch_axes[source]->count_before(site.input(0).shape);
+    const int64_t to = site.batch_axis()->count_before(site.output().shape);
+    const auto swap_first_axes = [&](const Shape& shape) {
+      x = site.values.carry_as(source, builder.reshape(x, shape));
+      x = site.values.carry_as(source, builder.add("Transpose", {x}, {{"perm", Shape{1, 0, 2}}}));
+    };
+    // The samples move to the front, and from there to their new place.
+    if (from != to && from > 1) swap_first_axes({from, -1, count / from});
+    if (from != to && to > 1) swap_first_axes({-1, to, count / to});
+  }
+  site.finish_moved(builder.reshape(x, site.values.target_shape(site.node.outputs[0])));
 }
 
 void write(const hir::Permute& op, const Site& site) {
