@@ -31,7 +31,9 @@ def write_json(file: Path, content: Any) -> None:
 def unpack(wheel: Path, root: Path) -> dict[str, Any]:
     """Lays the files out as conda wants them, and returns the package's record."""
     with zipfile.ZipFile(wheel) as archive:
-        metadata = email.message_from_bytes(archive.read(next(n for n in archive.namelist() if n.endswith("/METADATA"))))
+        metadata = email.message_from_bytes(
+            archive.read(next(n for n in archive.namelist() if n.endswith("/METADATA")))
+        )
         for entry in archive.infolist():
             if not entry.filename.endswith("/RECORD"):
                 _, is_data, under_prefix = entry.filename.partition(".data/data/")
@@ -61,7 +63,12 @@ def main() -> None:
         record = unpack(arguments.wheel, root)
         files = sorted(file for file in root.rglob("*") if file.is_file())
         paths = [
-            {"_path": str(file.relative_to(root)), "path_type": "hardlink", "sha256": sha256_of(file), "size_in_bytes": file.stat().st_size}
+            {
+                "_path": str(file.relative_to(root)),
+                "path_type": "hardlink",
+                "sha256": sha256_of(file),
+                "size_in_bytes": file.stat().st_size,
+            }
             for file in files
         ]
         write_json(root / "info/index.json", record)

@@ -160,7 +160,11 @@ def quantize(
             calib = itertools.chain([example], batches)
         file, names, shapes = save_module(model, example, home / "model")
         options["input_shape"] = shapes
-    samples = {key: write_samples(data, names, home / key) for key, data in {"calib": calib, "eval": eval}.items() if data is not None}
+    samples = {
+        key: write_samples(data, names, home / key)
+        for key, data in {"calib": calib, "eval": eval}.items()
+        if data is not None
+    }
     return _quantize(home / "result", [file, *words_of({**options, **samples})], scratch)
 
 

@@ -39,7 +39,9 @@ def test_model_files_depend_on_no_path_and_stale_ones_go():
     assert set(first) == {"m" + ending for ending in endings}
     moved = shutil.copy(CNN, "it's elsewhere.bin")
     itc(moved, "--calib", few_samples("other.npz"), "--effort=fast", "--format", ALL_FORMATS, "--name=m", "-o", "a/b")
-    assert {name for name, content in contents("a/b", "m[._]*").items() if content != first[name]} == {"m.settings.toml"}
+    assert {name for name, content in contents("a/b", "m[._]*").items() if content != first[name]} == {
+        "m.settings.toml"
+    }
 
     Path("out/mine.txt").write_text("kept")
     quantize("--format", "arrays", "--name", "n")
@@ -125,7 +127,12 @@ def test_help_fits_two_screens_and_the_manual_has_its_options():
 
 def test_bash_completes_commands_options_and_values():
     script = itc("completion", "bash").stdout
-    expected = {"ver": "verify", "m.pt --narrow-": "--narrow-acts", "run x --ra": "--raw", "m.pt --target rv": "rv32imc"}
+    expected = {
+        "ver": "verify",
+        "m.pt --narrow-": "--narrow-acts",
+        "run x --ra": "--raw",
+        "m.pt --target rv": "rv32imc",
+    }
     for line, word in expected.items():
         ask = f'COMP_WORDS=(itc-quant {line}); COMP_CWORD={len(line.split())}; _itc_quant; echo "${{COMPREPLY[@]}}"'
         assert subprocess.check_output(["bash", "-c", script + ask], text=True) == word + "\n"
