@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import json
 import tempfile
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -112,7 +113,10 @@ def _quantize(folder: Path, words: list[Any], scratch: object) -> QuantizedModel
         error.model = QuantizedModel(folder, summary, scratch)
     if error:
         raise error
-    return QuantizedModel(folder, summary, scratch)
+    model = QuantizedModel(folder, summary, scratch)
+    if model.report["accuracy"] is None:
+        warnings.warn(model.report["verdict"], stacklevel=3)
+    return model
 
 
 def _example_for(calib: Any, options: Options) -> Any:

@@ -37,6 +37,9 @@ def batches_of(data: Any) -> Iterator[Any]:
     """A tensor, a tuple and a dict are one batch; anything else that can be iterated over gives several."""
     if is_array(data) or isinstance(data, tuple | Mapping):
         return iter([data])
+    # A loader's batch of inputs and labels is a list too, but of unlike tensors.
+    if isinstance(data, list) and all(map(is_array, data)) and len({len(each.shape) for each in data}) > 1:
+        return iter([data])
     torch = sys.modules.get("torch")
     if torch and isinstance(data, torch.utils.data.Dataset):
         data = torch.utils.data.DataLoader(data, batch_size=64)

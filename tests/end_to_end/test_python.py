@@ -48,6 +48,7 @@ def test_live_module_is_called_evaluated_and_exported():
     assert sqnr_db(expected.numpy(), got.numpy()) > 30
     accuracy = model.evaluate(loader)
     assert (accuracy.samples, accuracy.float_top1) == (48, 100)
+    assert model.evaluate(next(iter(loader))).float_top1 == 100
     assert accuracy.top1 == pytest.approx(100 * (got.argmax(1) == expected.argmax(1)).double().mean().item())
 
     model.export("same")
