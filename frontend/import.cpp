@@ -9,6 +9,7 @@
 #include "frontend/readers/model.hpp"
 #include "frontend/samples/column.hpp"
 #include "frontend/trace/agreement.hpp"
+#include "frontend/trace/memory_limit.hpp"
 #include "ir/hir/evaluate.hpp"
 
 namespace itc::frontend {
@@ -136,8 +137,10 @@ std::vector<Signature> guess_signatures(const Model& model, const ShapeHints& hi
         if (lacks_batch) input.shape->insert(input.shape->begin(), 1);
       } else if (input.shape) {
         for (const int64_t axis : input.free_axes) {
-          if (axis > 0 && !samples.empty() && samples[i].shape.size() == input.shape->size())
-            (*input.shape)[axis] = samples[i].shape[axis];
+          // The samples may lack the batch axis, or have an axis of their own before it.
+          const int64_t from_end = axis - std::ssize(*input.shape);
+          if (axis > 0 && !samples.empty() && std::ssize(samples[i].shape) >= -from_end)
+            (*input.shape)[axis] = samples[i].shape.end()[from_end];
         }
       } else if (!samples.empty()) {
         input.shape = samples[i].shape;
@@ -145,10 +148,12 @@ std::vector<Signature> guess_signatures(const Model& model, const ShapeHints& hi
         input.shape->front() = 1;
       } else if (model.first_layer_width && signature.size() == 1) {
         input.shape = {1, *model.first_layer_width};
-      } else {
+      }
+      if (!input.shape || std::ranges::count(*input.shape, ModelInput::kUnknownSize) > 0) {
         throw UserError(
-            "the file does not say what shape {} has; give --input-shape, such as 1,3,224,224, or samples with --calib",
-            fmt::join(names, " or "));
+            "the file does not say what shape {:?} has; give --input-shape, such as 1,3,224,224, or samples with "
+            "--calib",
+            input.name);
       }
     }
   }
@@ -166,6 +171,7 @@ std::string describe(const Signature& signature) {
 }
 
 hir::Graph trace_model(Model& model, const ShapeHints& hints) {
+  MemoryLimit limit;
   if (model.inputs.empty()) throw UserError("the model takes no tensor");
   const std::vector<Signature> signatures = guess_signatures(model, hints);
   const bool file_has_shapes =

@@ -30,11 +30,13 @@ Archive::Archive(const std::filesystem::path& file, bool drop_top_folder) {
     }
     bytes_left -= stat.comp_size;
     std::string name = stat.name;
-    if (name.ends_with('/')) continue;
+    if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;
     if (drop_top_folder) name.erase(0, name.find('/') + 1);
-    if (entries_.emplace(name, Entry{index, static_cast<int64_t>(stat.size), is_compressed}).second) {
-      names_.push_back(name);
+    // Readers disagree on which of two entries counts.
+    if (!entries_.emplace(name, Entry{index, static_cast<int64_t>(stat.size), is_compressed}).second) {
+      throw DamagedFile(fmt::format("{:?} is there twice", name));
     }
+    names_.push_back(name);
   }
 }
 

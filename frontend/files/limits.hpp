@@ -17,6 +17,15 @@ constexpr int64_t kMaxNesting = 200;
 constexpr int64_t kMaxArrays = 256;        ///< In one file of samples.
 constexpr int64_t kMaxCalls = 500'000;     ///< Of tensor operators, in one run of a model.
 constexpr int64_t kMaxSteps = 10'000'000;  ///< Of scripted code, in one run of a model.
+constexpr int64_t kMaxTrips = 1 << 14;     ///< Of one loop.
+constexpr int64_t kMaxExpression = 1000;   ///< Tokens of one expression of scripted code, with those around it.
+constexpr int64_t kMaxWorkingBytes = int64_t{3}
+                                     << 30;  ///< To run a model on one sample, besides copies of its weights.
+
+/// Throws UserError if a loop that has made so many trips may not make another.
+inline void check_trips(int64_t trips) {
+  if (trips >= kMaxTrips) throw UserError("it has a loop of more than the limit of {} trips", kMaxTrips);
+}
 
 /// The number of elements. Throws UserError for a shape that is negative or beyond the limits.
 inline int64_t checked_count(std::span<const int64_t> shape, int64_t limit = kMaxElements) {

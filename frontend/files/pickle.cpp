@@ -49,9 +49,29 @@ at::ScalarType element_type(const Pickled& global) {
                                                                            {"uint16", at::kUInt16},
                                                                            {"uint32", at::kUInt32},
                                                                            {"uint64", at::kUInt64}};
-  const auto found = types.find(global.text.substr(global.text.rfind('.') + 1));
+  const auto found = types.find(global.last_name());
   if (found == types.end()) throw UserError("it holds tensors of {:?}; save the model in float32", global.text);
   return found->second;
+}
+
+/// The number that a call of NumPy's `scalar(dtype, bytes)` makes, as options computed with NumPy are pickled.
+std::optional<Pickled> numpy_number(const std::string& function, const std::vector<Pickled*>& arguments) {
+  if (!function.ends_with(".multiarray.scalar") || arguments.size() != 2 || arguments[0]->items.empty()) return {};
+  // Protocol 2 writes bytes as a call that encodes a text as Latin-1.
+  const bool is_text = !arguments[1]->items.empty();
+  const std::string& text = (is_text ? arguments[1]->items[0] : arguments[1])->text;
+  uint64_t bits = 0;
+  for (size_t i = 0, shift = 0; i < text.size() && shift < 64; ++i, shift += 8) {
+    const auto lead = static_cast<uint8_t>(text[i]);
+    const uint8_t byte = is_text && lead >= 0x80 ? (lead << 6) | (text[++i] & 0x3f) : lead;
+    bits |= uint64_t{byte} << shift;
+  }
+  const std::string& type = arguments[0]->items[0]->text;
+  const int64_t integer = type == "i4" ? static_cast<int32_t>(bits) : static_cast<int64_t>(bits);
+  if (type == "f8") return Pickled{.kind = Kind::Float, .real = std::bit_cast<double>(bits)};
+  if (type == "f4") return Pickled{.kind = Kind::Float, .real = std::bit_cast<float>(static_cast<uint32_t>(bits))};
+  if (type != "i8" && type != "i4" && type != "b1") return {};
+  return Pickled{type == "b1" ? Kind::Bool : Kind::Int, integer, static_cast<double>(integer)};
 }
 
 /// The stack machine of Python's pickletools, for protocols 2 to 5.
@@ -144,9 +164,15 @@ class Machine {
       push({.kind = Kind::Tensor,
             .tensor = view_storage(arguments[0]->tensor, type, arguments[2]->integers(), arguments[3]->integers(),
                                    arguments[1]->integer)});
-    } else if (name.starts_with("torch._utils._rebuild_parameter") || name.starts_with("torch.jit._pickle.")) {
+    } else if (name.starts_with("torch._utils._rebuild_parameter") || name.starts_with("torch.jit._pickle.") ||
+               name == "torch.Size") {
       require(!arguments.empty(), "a wrapper is empty");
       stack_.push_back(arguments[0]);
+    } else if (name == "torch.storage._load_from_bytes") {
+      throw UserError(
+          "pickle.dump has written this file; load it in Python, and save the model with torch.export.save");
+    } else if (const std::optional<Pickled> number = numpy_number(name, arguments)) {
+      push(*number);
     } else if (name == "collections.OrderedDict") {
       push({.kind = Kind::Dict});
     } else {
@@ -265,12 +291,14 @@ const Pickled& Unpickler::read(std::string_view& bytes, const LoadStorage& load)
   return Machine(objects_, bytes, load).run();
 }
 
-const Pickled& Unpickler::read_saved(const std::filesystem::path& file) {
+const Pickled& Unpickler::read_saved(const std::filesystem::path& file, Load load) {
   if (Archive::starts(read_file(file, 4))) {
     const Archive archive(file, true);
     const std::string text = archive.text("data.pkl");
     std::string_view bytes = text;
-    return read(bytes, [&](const std::string& key, int64_t) { return read_storage(archive, "data/" + key); });
+    return read(bytes, [&](const std::string& key, int64_t size) {
+      return load == Load::Shapes ? storage_without_data(size) : read_storage(archive, "data/" + key);
+    });
   }
 
   // Pickles of a magic number, a version, the machine, the object and its storages' keys; then the storages.
@@ -306,6 +334,8 @@ at::Tensor read_storage(const Archive& archive, const std::string& name) {
   return bytes;
 }
 
+at::Tensor storage_without_data(int64_t bytes) { return at::empty({bytes}, at::dtype(at::kByte).device(at::kMeta)); }
+
 at::Tensor view_storage(const at::Tensor& bytes, at::ScalarType type, const Shape& sizes, const Shape& strides,
                         int64_t offset) {
   if (checked_count(sizes) == 0) return at::empty(sizes, type);
@@ -318,6 +348,7 @@ at::Tensor view_storage(const at::Tensor& bytes, at::ScalarType type, const Shap
     fits = fits && (last += (sizes[axis] - 1) * strides[axis]) < available;
   }
   if (!fits) throw DamagedFile("a tensor lies outside its storage");
+  if (bytes.is_meta()) return view_storage({}, type, sizes, strides, offset);
   if (type == at::kBool) bytes.clamp_max_(1);
   return at::empty({0}, type).set_(bytes.storage(), offset, sizes, strides);
 }

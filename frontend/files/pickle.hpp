@@ -31,6 +31,8 @@ struct Pickled {
 
   /// The entry with that key, or null.
   [[nodiscard]] const Pickled* find(std::string_view key) const;
+  /// A class's or a function's name without its module.
+  [[nodiscard]] std::string last_name() const { return text.substr(text.rfind('.') + 1); }
   /// A list of integers, or one integer as a list.
   [[nodiscard]] Shape integers() const;
 };
@@ -38,14 +40,17 @@ struct Pickled {
 /// Reads pickles, and owns their objects.
 class Unpickler {
  public:
-  /// Gives the bytes of the storage with that key, as a tensor of kByte; or none, if only shapes and types matter.
+  /// Gives the bytes of the storage with that key, as a tensor of kByte. If only shapes and types matter, it
+  /// may give a storage_without_data, or none.
   using LoadStorage = std::function<at::Tensor(const std::string& key, int64_t bytes)>;
+
+  enum class Load : uint8_t { Everything, Shapes };
 
   /// Reads the pickle at the front of `bytes` and takes it off. Throws UserError if it is malformed.
   const Pickled& read(std::string_view& bytes, const LoadStorage& load);
 
   /// Reads what torch.save wrote, in the zip format or the one before it.
-  const Pickled& read_saved(const std::filesystem::path& file);
+  const Pickled& read_saved(const std::filesystem::path& file, Load load = Load::Everything);
 
  private:
   std::deque<Pickled> objects_;
@@ -53,6 +58,9 @@ class Unpickler {
 
 /// An entry of a PyTorch archive as a tensor of kByte.
 [[nodiscard]] at::Tensor read_storage(const Archive& archive, const std::string& name);
+
+/// Stands for so many bytes. Tensors over it have a shape and a type, and are checked against its size.
+[[nodiscard]] at::Tensor storage_without_data(int64_t bytes);
 
 /// A tensor over a storage's bytes. Throws UserError unless it lies within them and the limits.
 [[nodiscard]] at::Tensor view_storage(const at::Tensor& bytes, at::ScalarType type, const Shape& sizes,

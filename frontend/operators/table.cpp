@@ -1,11 +1,8 @@
 #include "frontend/operators/table.hpp"
 
-#include <algorithm>
 #include <ranges>
-#include <unordered_map>
 
 #include "frontend/operator_list.hpp"
-#include "ir/error.hpp"
 
 namespace itc::frontend {
 namespace {
@@ -30,23 +27,10 @@ const std::vector<std::pair<std::string, Rules>>& groups() {
   return all;
 }
 
-std::vector<std::string> names_of(const Rule& rule) {
-  std::vector<std::string> names;
-  for (const auto word : std::views::split(rule.names, ' ')) names.emplace_back(word.begin(), word.end());
-  return names;
-}
-
 }  // namespace
 
 const Rule* find_rule(const std::string& name) {
-  static const auto by_name = [] {
-    std::unordered_map<std::string, const Rule*> index;
-    for (const Rule& rule : groups() | std::views::values | std::views::join) {
-      for (const std::string& each : names_of(rule))
-        ensure(index.emplace(each, &rule).second, "{} has two rules", each);
-    }
-    return index;
-  }();
+  static const auto by_name = index_by_name(groups() | std::views::values | std::views::join, &Rule::names);
   const auto found = by_name.find(name);
   return found == by_name.end() ? nullptr : found->second;
 }
@@ -60,9 +44,9 @@ bool only_checks(std::string_view name) { return name.starts_with("_assert"); }
 std::vector<OperatorGroup> supported_operators() {
   std::vector<OperatorGroup> list;
   for (const auto& [title, rules] : groups()) {
-    std::vector<std::string>& names = list.emplace_back(OperatorGroup{title}).names;
-    for (const Rule& rule : rules) std::ranges::copy(names_of(rule), std::back_inserter(names));
-    std::ranges::sort(names);
+    const auto index = index_by_name(rules, &Rule::names);
+    const auto names = index | std::views::keys;
+    list.push_back({title, {names.begin(), names.end()}});
   }
   return list;
 }

@@ -135,24 +135,12 @@ class Frame {
 
   /// The file leaves out the arguments that have their default.
   Stack arguments_for(const c10::FunctionSchema& schema, const Json& node) const {
-    Stack arguments;
     const Json& inputs = node.at("inputs");
-    for (const c10::Argument& formal : schema.arguments()) {
+    return arguments_by_name(schema, [&](const std::string& name) {
       const auto given = std::ranges::find_if(
-          inputs, [&](const Json& input) { return input.at("name").get_ref<const std::string&>() == formal.name(); });
-      c10::IValue value = given == inputs.end() ? c10::IValue() : value_of(given->at("arg"));
-      if (value.isNone() && formal.default_value() &&
-          (given == inputs.end() || !formal.type()->cast<c10::OptionalType>()))
-        value = *formal.default_value();
-      const auto optional = formal.type()->cast<c10::OptionalType>();
-      const c10::TypePtr type = optional ? optional->getElementType() : formal.type();
-      if (value.isInt() && type == c10::FloatType::get()) value = static_cast<double>(value.toInt());
-      if (const auto list = type->cast<c10::ListType>(); list && !value.isNone()) {
-        value = make_list(list->getElementType(), value.isList() ? value.toListRef().vec() : Stack{value});
-      }
-      arguments.push_back(std::move(value));
-    }
-    return arguments;
+          inputs, [&](const Json& input) { return input.at("name").get_ref<const std::string&>() == name; });
+      return given == inputs.end() ? std::nullopt : std::optional(value_of(given->at("arg")));
+    });
   }
 
   /// Regions of no_grad or autocast, and torch.cond on a constant.
@@ -245,7 +233,7 @@ class ExportedProgram : public Model {
           kind == "buffer_mutation" && std::ranges::any_of(kBatchNormBuffers, [&](const char* ending) {
             return content.at("buffer_name").get<std::string>().ends_with(ending);
           });
-      if (kind == "buffer_mutation" && !is_batch_norm) throw keeps_state();
+      if ((kind == "buffer_mutation" && !is_batch_norm) || kind == "parameter_mutation") throw keeps_state();
     }
     return outputs;
   }

@@ -26,14 +26,25 @@ c10::IValue list_of(const Json& items) {
   return list_of<Item>(items, [](const Json& item) { return item.get<Item>(); });
 }
 
+/// The parser's own callback could do this, but takes a time that is quadratic in the length of a list.
+void check_nesting(std::string_view json) {
+  int64_t depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    if (c == '\\') ++i;
+    if (c == '"') in_string = !in_string;
+    if (!in_string) depth += c == '[' || c == '{' ? 1 : c == ']' || c == '}' ? -1 : 0;
+    if (depth > kMaxNesting) throw UserError("its graph is nested deeper than the limit of {}", kMaxNesting);
+  }
+}
+
 }  // namespace
 
 Json parse(const Archive& archive, const std::string& name) {
-  const auto keep = [](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth > kMaxNesting) throw UserError("its graph is nested deeper than the limit of {}", kMaxNesting);
-    return event != Json::parse_event_t::key || parsed.get_ref<const std::string&>() != "stack_trace";
-  };
-  return Json::parse(archive.text(name), keep);
+  const std::string text = archive.text(name);
+  check_nesting(text);
+  return Json::parse(text);
 }
 
 std::pair<std::string_view, const Json&> field_of(const Json& tagged) {

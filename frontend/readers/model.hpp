@@ -14,10 +14,12 @@ namespace itc::frontend {
 
 /// What a model file says about one input.
 struct ModelInput {
+  static constexpr int64_t kUnknownSize = -1;
+
   std::string name;
   std::optional<at::ScalarType> type;
   std::optional<Shape> shape;
-  Shape free_axes;  ///< Where `shape` is only an example.
+  Shape free_axes;  ///< Where `shape` is only an example, or kUnknownSize.
   bool operator==(const ModelInput&) const = default;
 };
 

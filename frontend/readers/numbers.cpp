@@ -86,8 +86,10 @@ std::optional<c10::IValue> apply_python_operator(std::string_view name, const st
   const auto is_number = [](const c10::IValue& operand) { return operand.isScalar() || operand.isTensor(); };
   if (found == python_operators().end() || operands.empty() || !std::ranges::all_of(operands, is_number))
     return std::nullopt;
-  const at::Tensor result = found->second(as_tensor(operands.front()), as_tensor(operands.back()));
-  return std::ranges::any_of(operands, &c10::IValue::isTensor) ? c10::IValue(result) : c10::IValue(result.item());
+  const auto apply = [&] { return found->second(as_tensor(operands.front()), as_tensor(operands.back())); };
+  if (std::ranges::any_of(operands, &c10::IValue::isTensor)) return apply();
+  const Untraced in_full_precision;
+  return apply().item();
 }
 
 c10::IValue make_list(const c10::TypePtr& item_type, const std::vector<c10::IValue>& items) {
@@ -110,6 +112,26 @@ c10::IValue size_of(Tracer& tracer, const at::Tensor& tensor, int64_t axis) {
 c10::IValue item_of(const Tracer& tracer, const at::Tensor& tensor) {
   if (!tracer.depends_on_input(tensor)) return tensor.item();
   return tracer.bound_of(tensor) ? tensor : tensor.reshape({});
+}
+
+std::vector<c10::IValue> arguments_by_name(const c10::FunctionSchema& schema,
+                                           const std::function<std::optional<c10::IValue>(const std::string&)>& given) {
+  std::vector<c10::IValue> arguments;
+  for (const c10::Argument& formal : schema.arguments()) {
+    const std::optional<c10::IValue> found = given(formal.name());
+    const auto optional = formal.type()->cast<c10::OptionalType>();
+    const c10::TypePtr type = optional ? optional->getElementType() : formal.type();
+    c10::IValue value = found.value_or(c10::IValue());
+    if (value.isNone() && formal.default_value() && (!found || !optional)) value = *formal.default_value();
+    if (value.isInt() && type == c10::FloatType::get()) value = static_cast<double>(value.toInt());
+    if (value.isInt() && type == c10::BoolType::get()) value = value.toInt() != 0;
+    if (const auto list = type->cast<c10::ListType>(); list && !value.isNone()) {
+      value = make_list(list->getElementType(),
+                        value.isList() ? value.toListRef().vec() : std::vector(formal.N().value_or(1), value));
+    }
+    arguments.push_back(std::move(value));
+  }
+  return arguments;
 }
 
 std::vector<c10::IValue> call_with_numbers(Tracer& tracer, const c10::OperatorHandle& op,

@@ -24,6 +24,10 @@ namespace itc::frontend {
 /// The tensor's one element.
 [[nodiscard]] c10::IValue item_of(const Tracer& tracer, const at::Tensor& tensor);
 
+/// An operator's arguments in order and of the types it takes. One that `given` leaves out has its default.
+[[nodiscard]] std::vector<c10::IValue> arguments_by_name(
+    const c10::FunctionSchema& schema, const std::function<std::optional<c10::IValue>(const std::string&)>& given);
+
 /// Calls an ATen operator. A number given for a tensor is wrapped, and a tensor given for a number selects the
 /// overload that takes one.
 [[nodiscard]] std::vector<c10::IValue> call_with_numbers(Tracer& tracer, const c10::OperatorHandle& op,

@@ -1,4 +1,4 @@
-// The only file that knows TorchScript. LibTorch compiles the archive's code, and a small interpreter runs it, which
+// Runs TorchScript. LibTorch compiles the archive's code, and a small interpreter runs it, which
 // bounds its steps, keeps it from reaching outside and follows the modules that it calls.
 
 #include <ATen/ATen.h>
@@ -13,6 +13,7 @@
 #include "frontend/files/limits.hpp"
 #include "frontend/readers/model.hpp"
 #include "frontend/readers/numbers.hpp"
+#include "frontend/readers/torchscript_checks.hpp"
 
 namespace itc::frontend {
 namespace {
@@ -137,9 +138,11 @@ class Interpreter {
   /// The operands are the most trips, whether to go on, and the carried values.
   Stack loop(jit::Node* node, const Stack& operands, Frame& frame) {
     Stack state(operands.begin() + 1, operands.end());
+    const bool never_breaks = jit::constant_as<bool>(node->blocks()[0]->outputs()[0]).value_or(false);
     for (int64_t trip = 0;; ++trip) {
       if (operands[0].isTensor() || state[0].isTensor()) throw branches_on_data();
       if (trip >= operands[0].toInt() || !state[0].toBool()) return {state.begin() + 1, state.end()};
+      check_trips(never_breaks ? operands[0].toInt() - 1 : trip);
       state[0] = trip;
       state = run(node->blocks()[0], state, frame);
     }
@@ -283,19 +286,6 @@ class Interpreter {
   int64_t depth_ = 0;
 };
 
-/// LibTorch verifies no checksum, and would run a __setstate__ while it loads.
-void check_archive(const Archive& archive) {
-  for (const std::string& name : archive.names()) {
-    if (!name.ends_with(".py")) {
-      archive.open(name).skip(archive.size(name));
-    } else if (archive.text(name).find("__setstate__") != std::string::npos) {
-      throw unusable_file(
-          "this TorchScript file runs code as it loads (__setstate__), as those that PyTorch has quantized or "
-          "optimized for mobile do; start from the float model");
-    }
-  }
-}
-
 jit::Module load(const std::filesystem::path& file) {
   try {
     return jit::load(file.string(), at::Device(at::kCPU), /*load_debug_files=*/false);
@@ -308,13 +298,7 @@ class TorchScript : public Model {
  public:
   TorchScript(const std::filesystem::path& file, const Archive& archive) : module_(load(file)) {
     if (!module_.find_method("forward")) throw unusable_file("this TorchScript module has no forward method");
-    bool has_met_layer = false;
-    for (const jit::NameModule& named : module_.named_modules()) {
-      paths_.try_emplace(named.value._ivalue().get(), named.name);
-      const c10::IValue weight = named.value.attr("weight", {});
-      if (!weight.isTensor() || std::exchange(has_met_layer, true)) continue;
-      if (named.value.type()->name()->name() == "Linear") first_layer_width = weight.toTensor().size(-1);
-    }
+    note_modules(module_, "");
     Unpickler unpickler;
     const std::string text = archive.has("traced_inputs.pkl") ? archive.text("traced_inputs.pkl") : "";
     std::string_view bytes = text;
@@ -333,10 +317,37 @@ class TorchScript : public Model {
     for (const c10::Argument& formal : forward().getSchema().arguments() | std::views::drop(1)) {
       stack.push_back(formal.default_value() ? *formal.default_value() : assemble(formal.type(), next));
     }
-    return tensors_in(Interpreter(tracer, paths_).call(forward(), stack));
+    // The hooks of inner modules are part of their callers' code, but the outermost has no caller.
+    Interpreter interpreter(tracer, paths_);
+    const auto as_tuple = [&] { return c10::ivalue::Tuple::create(Stack(stack.begin() + 1, stack.end())); };
+    for (jit::Function* hook : module_.type()->getForwardPreHooks()) {
+      const c10::IValue changed = interpreter.call(*hook, {stack[0], as_tuple()});
+      if (changed.isNone()) continue;
+      stack.resize(1);
+      std::ranges::copy(changed.isTuple() ? changed.toTupleRef().elements().vec() : Stack{changed},
+                        std::back_inserter(stack));
+    }
+    c10::IValue result = interpreter.call(forward(), stack);
+    for (jit::Function* hook : module_.type()->getForwardHooks()) {
+      const c10::IValue changed = interpreter.call(*hook, {stack[0], as_tuple(), result});
+      if (!changed.isNone()) result = changed;
+    }
+    return tensors_in(result);
   }
 
  private:
+  void note_modules(const jit::Module& module, const std::string& path, int depth = 0) {
+    if (depth > kMaxNesting) throw UserError("its modules are nested deeper than the limit of {}", kMaxNesting);
+    if (!paths_.try_emplace(module._ivalue().get(), path).second) return;
+    const c10::IValue weight = module.attr("weight", {});
+    if (weight.isTensor() && !std::exchange(has_met_layer_, true) && module.type()->name()->name() == "Linear") {
+      first_layer_width = weight.toTensor().size(-1);
+    }
+    for (const auto& [name, child] : module.named_children()) {
+      note_modules(child, path.empty() ? name : fmt::format("{}.{}", path, name), depth + 1);
+    }
+  }
+
   [[nodiscard]] jit::Function& forward() const { return module_.get_method("forward").function(); }
 
   /// The tensors of nested arguments are named as torch.export names them.
@@ -386,13 +397,14 @@ class TorchScript : public Model {
 
   jit::Module module_;
   Paths paths_;
+  bool has_met_layer_ = false;
   std::deque<std::vector<std::string>> keys_;  ///< Of each tuple, list and dict among the arguments, outermost first.
 };
 
 }  // namespace
 
 std::unique_ptr<Model> open_torchscript(const std::filesystem::path& file, const Archive& archive) {
-  check_archive(archive);
+  check_torchscript(archive);
   return std::make_unique<TorchScript>(file, archive);
 }
 

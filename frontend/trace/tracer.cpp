@@ -2,10 +2,8 @@
 
 #include <ATen/ATen.h>
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <fmt/ranges.h>
 #include <torch/library.h>
 
-#include <map>
 #include <utility>
 
 #include "frontend/files/file.hpp"
@@ -14,6 +12,7 @@
 #include "frontend/trace/agreement.hpp"
 #include "frontend/trace/arithmetic.hpp"
 #include "frontend/trace/layout.hpp"
+#include "frontend/trace/unsupported.hpp"
 
 namespace itc::frontend {
 namespace {
@@ -22,7 +21,6 @@ namespace {
 constexpr c10::DispatchKey kTracingKey = c10::DispatchKey::DeferredInit;
 constexpr c10::DispatchKey kDecomposition = c10::DispatchKey::CompositeImplicitAutograd;
 constexpr double kRounding = 2e-3;
-constexpr size_t kLayersNamed = 20;
 
 thread_local Tracer* active_tracer = nullptr;
 
@@ -97,11 +95,9 @@ bool matches(const Call& call, const at::Tensor& result, const Value& value) {
   return agree(result, example, kRounding, call.tolerance + 1e-4 * largest);
 }
 
-std::string layer_name(const std::string& path) {
-  return path.empty() ? "the model's own forward" : fmt::format("{:?}", path);
-}
-
 }  // namespace
+
+Untraced::Untraced() : guard_(kTracingKey) {}
 
 UserError keeps_state() {
   return UserError(
@@ -202,6 +198,11 @@ void Tracer::add_unknown(const std::string& name, const Tensors& results) {
   if (results.empty()) throw UserError("the operator {} is not supported", name);
 }
 
+int64_t Tracer::count_call() {
+  if (++calls_ > kMaxCalls) throw UserError("it calls more than the limit of {} operators and modules", kMaxCalls);
+  return calls_;
+}
+
 void Tracer::set_grid(const at::Tensor& constant, const TrainedGrid& grid) {
   const Intercepting paused(nullptr);
   memory_.set_grid(constant, grid);
@@ -209,7 +210,7 @@ void Tracer::set_grid(const at::Tensor& constant, const TrainedGrid& grid) {
 
 void Tracer::intercept(const c10::OperatorHandle& op, Stack& stack) {
   const Intercepting paused(nullptr);
-  if (++calls_ > kMaxCalls) throw UserError("it calls more than the limit of {} operators", kMaxCalls);
+  count_call();
   const auto first = stack.end() - std::ssize(op.schema().arguments());
   Call call(op, {std::make_move_iterator(first), std::make_move_iterator(stack.end())});
   stack.erase(first, stack.end());
@@ -388,7 +389,7 @@ Value Tracer::refuse(const std::string& op, const std::string& reason, const at:
   Value stand_in = result.is_complex() ? at::real(result) : result;
   stand_in.id = static_cast<hir::ValueId>(builder_.graph.values.size());
   builder_.graph.values.push_back({.type = stand_in.type(), .shape = stand_in.shape()});
-  refusals_.push_back({op, layer_name(scope.path), reason, stand_in.id, is_partial});
+  refusals_.push_back({op, scope.path, reason, stand_in.id, is_partial});
   return stand_in;
 }
 
@@ -399,23 +400,11 @@ void Tracer::check_refusals(bool only_if_needed) const {
     return !edges.readers[refusal.result].empty() || edges.is_output[refusal.result];
   };
   if (only_if_needed && std::ranges::none_of(refusals_, is_needed)) return;
-  std::map<std::pair<std::string, std::string>, std::vector<std::string>> groups;
+  UnsupportedOperators unsupported;
   for (const Refusal& refusal : refusals_) {
-    if (refusal.is_partial && !is_needed(refusal)) continue;
-    std::vector<std::string>& layers = groups[{refusal.op, refusal.reason}];
-    if (layers.empty() || layers.back() != refusal.layer) layers.push_back(refusal.layer);
+    if (!refusal.is_partial || is_needed(refusal)) unsupported.add(refusal.op, refusal.module_path, refusal.reason);
   }
-  std::string list;
-  for (const auto& [kind, layers] : groups) {
-    list += fmt::format("\n  {} in {}", kind.first, fmt::join(layers | std::views::take(kLayersNamed), ", "));
-    if (layers.size() > kLayersNamed) list += fmt::format(" and {} more", layers.size() - kLayersNamed);
-    if (!kind.second.empty()) list += ": " + kind.second;
-  }
-  if (list.empty()) return;
-  throw UserError(
-      "these operators are not supported:{}\nReplace them with those in docs/operators.md, or move them out of the "
-      "model.",
-      list);
+  unsupported.refuse_if_any();
 }
 
 }  // namespace itc::frontend

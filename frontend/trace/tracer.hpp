@@ -26,6 +26,15 @@ struct IndexOutOfRange : RunFailure {
   using RunFailure::RunFailure;
 };
 
+/// While it lives, this thread's calls go straight to LibTorch. It is for a reader's own arithmetic on constants.
+class Untraced {
+ public:
+  Untraced();
+
+ private:
+  c10::impl::ExcludeDispatchKeyGuard guard_;
+};
+
 /// Turns the ATen calls of a running model into a graph. Readers only run the model; LibTorch's dispatcher hands each
 /// call to the tracer. A call on constants just runs. Any other runs too, its rule adds nodes, and what those compute
 /// is compared with LibTorch's result. An operator without a rule is traced through LibTorch's own decomposition.
@@ -54,6 +63,8 @@ class Tracer {
   [[nodiscard]] std::optional<int64_t> bound_of(const at::Tensor& length) const;
   /// Notes an operator that cannot even be run, and lets `results` stand in for its results.
   void add_unknown(const std::string& name, const Tensors& results);
+  /// Counts a call of an operator or a module against the limit, and returns how many there have been.
+  int64_t count_call();
   /// Notes that training has rounded a constant to a grid.
   void set_grid(const at::Tensor& constant, const TrainedGrid& grid);
 
@@ -65,7 +76,7 @@ class Tracer {
  private:
   struct Refusal {
     std::string op;
-    std::string layer;
+    std::string module_path;
     std::string reason;
     hir::ValueId result = 0;
     bool is_partial = false;  ///< Only a result that models seldom read, such as a pool's indices, is missing.

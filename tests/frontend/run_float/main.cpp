@@ -1,34 +1,45 @@
-// run-float MODEL SAMPLES OUT.npz imports a model and runs its graph in float, so that tests can compare the import
-// alone with PyTorch. It writes the inputs as they were read too, and prints the graph's nodes.
+// Imports models and runs their graphs in float, so that tests can compare the import alone with PyTorch or ONNX.
+// Starting LibTorch takes longer than most imports, so it serves many: each line of input is a JSON list
+// [MODEL, SAMPLES, OUT.npz], and each line of output is {"nodes": [...], "layers": ...} or {"error": ...}.
 
 #include <ATen/ATen.h>
 #include <ATen/Parallel.h>
 
+#include <iostream>
+#include <nlohmann/json.hpp>
+
 #include "frontend/import.hpp"
 #include "frontend/sample_files.hpp"
 #include "ir/error.hpp"
+#include "ir/hir/describe.hpp"
 #include "ir/hir/evaluate.hpp"
 
 namespace {
 
 using namespace itc;
 
-void print_nodes(const hir::Graph& graph) {
+using Json = nlohmann::json;
+
+Json list_nodes(const hir::Graph& graph) {
+  Json nodes = Json::array();
   for (const hir::Node& node : graph.nodes) {
-    fmt::print("{} {}", hir::name_of(node.op), graph[node.outputs[0]].shape);
+    Json& entry = nodes.emplace_back(Json{{"op", hir::name_of(node.op)}});
     for (const hir::Weights* weights : hir::weights_of(node.op)) {
-      if (weights->grid)
-        fmt::print(" grid {} {} {}", weights->grid->min, weights->grid->max, weights->grid->scales.size());
+      if (const auto& grid = weights->grid) entry["trained"] = {grid->scales, grid->min, grid->max};
     }
-    if (const auto* op = node.as<hir::Requantize>())
-      fmt::print(" trained {} {} {}", op->trained->min, op->trained->max, op->trained->zero_point);
-    fmt::print("\n");
+    if (const auto* op = node.as<hir::Requantize>()) {
+      const Quantizer& trained = op->trained.value();
+      entry["trained"] = {Json::array({trained.scale}), trained.min - trained.zero_point,
+                          trained.max - trained.zero_point};
+    }
   }
+  return nodes;
 }
 
-void run(const char* model, const char* data, const char* out) {
+Json run(const std::string& model, const std::string& data, const std::string& out) {
   hir::Graph graph = frontend::import_model(model, {.samples = data});
-  print_nodes(graph);
+  Json reply = {{"nodes", list_nodes(graph)}, {"layers", Json::parse(hir::describe_as_json(graph))}};
+  if (data.empty()) return reply;
   std::vector<frontend::InputSpec> specs;
   for (const hir::Input& input : graph.inputs)
     specs.push_back({input.name, graph[input.value].type, graph[input.value].shape});
@@ -46,18 +57,24 @@ void run(const char* model, const char* data, const char* out) {
       pieces[k] = pieces[k].slice(0, 0, outputs[count + i][k].item<int64_t>());
     arrays.emplace_back(fmt::format("output{}", i), at::cat(at::atleast_1d(pieces)));
   }
-  for (size_t i = 0; i < inputs.size(); ++i) arrays.emplace_back(fmt::format("input{}", i), inputs[i]);
-  if (samples.labels.defined()) arrays.emplace_back("label", samples.labels);
   frontend::write_npz(out, arrays);
+  return reply;
 }
 
 }  // namespace
 
-int main(int count, char** words) try {
-  if (count != 4) throw UserError("usage: run-float MODEL SAMPLES OUT.npz");
+int main() {
   at::set_num_threads(1);
-  run(words[1], words[2], words[3]);
-} catch (const UserError& error) {
-  fmt::print(stderr, "{}\n", error.what());
-  return 2;
+  for (std::string line; std::getline(std::cin, line);) {
+    const Json request = Json::parse(line);
+    Json reply;
+    try {
+      reply = run(request.at(0), request.at(1), request.at(2));
+    } catch (const UserError& error) {
+      reply = {{"error", error.what()}};
+    } catch (const std::exception& error) {
+      reply = {{"bug", error.what()}};
+    }
+    std::cout << reply.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n' << std::flush;
+  }
 }
