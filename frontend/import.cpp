@@ -132,7 +132,10 @@ std::vector<Signature> guess_signatures(const Model& model, const ShapeHints& hi
                                                                                        : at::kFloat;
       }
       if (!hints.input_shapes.empty()) {
-        const bool lacks_batch = input.shape ? input.shape->size() == hints.input_shapes[i].size() + 1 : adds_batch;
+        // A convolution also runs without a batch axis, and the layers after it would then take the wrong axes.
+        const size_t rank = hints.input_shapes[i].size();
+        const bool seems_unbatched = model.first_layer.starts_with("Conv") && model.first_weight.size() == rank + 1;
+        const bool lacks_batch = input.shape ? input.shape->size() == rank + 1 : adds_batch != seems_unbatched;
         input.shape = hints.input_shapes[i];
         if (lacks_batch) input.shape->insert(input.shape->begin(), 1);
       } else if (input.shape) {
@@ -146,8 +149,8 @@ std::vector<Signature> guess_signatures(const Model& model, const ShapeHints& hi
         input.shape = samples[i].shape;
         if (adds_batch || input.shape->empty()) input.shape->insert(input.shape->begin(), 1);
         input.shape->front() = 1;
-      } else if (model.first_layer_width && signature.size() == 1) {
-        input.shape = {1, *model.first_layer_width};
+      } else if (model.first_layer == "Linear" && !model.first_weight.empty() && signature.size() == 1) {
+        input.shape = {1, model.first_weight.back()};
       }
       if (!input.shape || std::ranges::count(*input.shape, ModelInput::kUnknownSize) > 0) {
         throw UserError(
@@ -170,9 +173,33 @@ std::string describe(const Signature& signature) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+/// An argument with a default is an input if --input-shape reaches it, or else if the samples have its name.
+void drop_unused_optional_inputs(Signature& inputs, const ShapeHints& hints) {
+  const auto has_samples = [&](const std::string& name) {
+    try {
+      // A single name would match any single array.
+      return !hints.samples.empty() && !peek_samples(hints.samples, {inputs[0].name, name}).empty();
+    } catch (const UserError&) {
+      return false;
+    }
+  };
+  for (size_t i = inputs.size(); i-- > 1;) {
+    if (!inputs[i].is_optional) continue;
+    const bool is_used =
+        hints.input_shapes.empty() ? has_samples(inputs[i].name) : inputs.size() <= hints.input_shapes.size();
+    if (!is_used) inputs.erase(inputs.begin() + i);
+  }
+}
+
+/// LibTorch's warnings are about its own speed and interface, which a user of ours cannot act on.
+struct IgnoredWarnings : c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
 hir::Graph trace_model(Model& model, const ShapeHints& hints) {
   MemoryLimit limit;
   if (model.inputs.empty()) throw UserError("the model takes no tensor");
+  drop_unused_optional_inputs(model.inputs, hints);
   const std::vector<Signature> signatures = guess_signatures(model, hints);
   const bool file_has_shapes =
       std::ranges::all_of(model.inputs, [](const ModelInput& input) { return input.shape.has_value(); });
@@ -203,6 +230,8 @@ hir::Graph trace_model(Model& model, const ShapeHints& hints) {
 }  // namespace
 
 hir::Graph import_model(const std::filesystem::path& file, const ShapeHints& hints) {
+  IgnoredWarnings ignored;
+  const c10::WarningUtils::WarningHandlerGuard quiet(&ignored);
   hir::Graph graph = naming_file(file, [&] { return trace_model(*open_model(file), hints); });
   graph.name = file.stem();
   return graph;

@@ -19,7 +19,8 @@ struct ModelInput {
   std::string name;
   std::optional<at::ScalarType> type;
   std::optional<Shape> shape;
-  Shape free_axes;  ///< Where `shape` is only an example, or kUnknownSize.
+  Shape free_axes;           ///< Where `shape` is only an example, or kUnknownSize.
+  bool is_optional = false;  ///< The model runs with None for it, if it is taken off the list of inputs.
   bool operator==(const ModelInput&) const = default;
 };
 
@@ -32,7 +33,8 @@ class Model {
   [[nodiscard]] virtual Tensors run(Tracer& tracer, const Tensors& arguments) = 0;
 
   std::vector<ModelInput> inputs;
-  std::optional<int64_t> first_layer_width;  ///< The inputs of the first layer, if it is a Linear.
+  std::string first_layer;  ///< The class of the first module with a weight, if the file shows modules.
+  Shape first_weight;       ///< The shape of that weight.
 };
 
 /// Tells the kind of file by its content. Throws UserError, with the remedy, for one that holds no usable model.

@@ -93,12 +93,15 @@ class PickledModule : public Model {
     for (const std::string& name : is_single ? std::vector<std::string>{"input"} : arguments(*first)) {
       inputs.push_back({name});
     }
-    const auto weighted = std::ranges::find_if(modules, [](const Pickled* module) {
-      return module->find("_parameters") != nullptr && !module->find("_parameters")->entries.empty();
-    });
-    if (weighted == modules.end()) return;
-    const Pickled* width = (*weighted)->find((*weighted)->last_name() == "Linear" ? "in_features" : "");
-    if (width != nullptr) first_layer_width = width->integer;
+    for (const Pickled* module : modules) {
+      const Pickled* parameters = module->find("_parameters");
+      if (parameters == nullptr || parameters->entries.empty()) continue;
+      first_layer = module->last_name();
+      const Pickled* weight =
+          parameters->find("weight") != nullptr ? parameters->find("weight") : module->find("weight");
+      if (weight != nullptr && weight->tensor.defined()) first_weight = weight->tensor.sizes().vec();
+      break;
+    }
   }
 
   Tensors run(Tracer& tracer, const Tensors& arguments) override { return StockModule(tracer, model_)(arguments); }

@@ -307,7 +307,11 @@ class TorchScript : public Model {
     const std::vector<c10::Argument>& formals = forward().getSchema().arguments();
     for (size_t i = 1; i < formals.size(); ++i) {
       const Pickled* example = traced != nullptr && i <= traced->items.size() ? traced->items[i - 1] : nullptr;
-      if (!formals[i].default_value()) add_inputs(formals[i].name(), formals[i].type(), example);
+      if (!formals[i].default_value()) {
+        add_inputs(formals[i].name(), formals[i].type(), example);
+      } else if (c10::TensorType::get()->isSubtypeOf(*formals[i].type())) {
+        inputs.push_back({.name = formals[i].name(), .is_optional = true});
+      }
     }
   }
 
@@ -315,7 +319,10 @@ class TorchScript : public Model {
     Stack stack = {module_._ivalue()};
     Cursor next{arguments.begin(), keys_.begin()};
     for (const c10::Argument& formal : forward().getSchema().arguments() | std::views::drop(1)) {
-      stack.push_back(formal.default_value() ? *formal.default_value() : assemble(formal.type(), next));
+      const bool is_given = !formal.default_value() || std::ranges::any_of(inputs, [&](const ModelInput& input) {
+        return input.is_optional && input.name == formal.name();
+      });
+      stack.push_back(is_given ? assemble(formal.type(), next) : *formal.default_value());
     }
     // The hooks of inner modules are part of their callers' code, but the outermost has no caller.
     Interpreter interpreter(tracer, paths_);
@@ -340,8 +347,9 @@ class TorchScript : public Model {
     if (depth > kMaxNesting) throw UserError("its modules are nested deeper than the limit of {}", kMaxNesting);
     if (!paths_.try_emplace(module._ivalue().get(), path).second) return;
     const c10::IValue weight = module.attr("weight", {});
-    if (weight.isTensor() && !std::exchange(has_met_layer_, true) && module.type()->name()->name() == "Linear") {
-      first_layer_width = weight.toTensor().size(-1);
+    if (weight.isTensor() && weight.toTensor().defined() && first_layer.empty()) {
+      first_layer = module.type()->name()->name();
+      first_weight = weight.toTensor().sizes().vec();
     }
     for (const auto& [name, child] : module.named_children()) {
       note_modules(child, path.empty() ? name : fmt::format("{}.{}", path, name), depth + 1);
@@ -397,7 +405,6 @@ class TorchScript : public Model {
 
   jit::Module module_;
   Paths paths_;
-  bool has_met_layer_ = false;
   std::deque<std::vector<std::string>> keys_;  ///< Of each tuple, list and dict among the arguments, outermost first.
 };
 

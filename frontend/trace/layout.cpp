@@ -106,7 +106,8 @@ Value slice(const Value& x, int64_t axis, int64_t start, int64_t count, int64_t 
 
 Value concat(Values parts, int64_t axis) {
   std::erase_if(parts, [](const Value& part) { return part.count() == 0; });
-  return parts.size() == 1 ? parts[0] : emit(hir::Concat{parts.at(0).axis(axis)}, parts);
+  supported_if(!parts.empty(), "its result is empty whatever the input");
+  return parts.size() == 1 ? parts[0] : emit(hir::Concat{parts[0].axis(axis)}, parts);
 }
 
 Value splice(const Value& x, int64_t axis, int64_t start, const Value& part) {

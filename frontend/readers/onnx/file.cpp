@@ -60,6 +60,8 @@ std::string module_path(const onnx::NodeProto& node) {
   const std::vector<std::string> scopes = split(node.name(), '/');
   std::string path;
   for (size_t i = 1; i + 1 < scopes.size(); ++i) {
+    // Brevitas puts a module of its own inside each quantizer for the export.
+    if (scopes[i].starts_with("export_handler")) break;
     if (!scopes[i + 1].starts_with(scopes[i] + '.')) path += (path.empty() ? "" : ".") + scopes[i];
   }
   return path;

@@ -1,0 +1,1 @@
+itc_test(readers TORCH USES itc_frontend)
