@@ -42,6 +42,12 @@ void check_memory(const Candidate& model, Report& report) {
   }
 }
 
+/// A width that the target stores like the next wider one would cost accuracy and save no flash.
+std::vector<int> widths_to_try(const Settings& settings) {
+  if (settings.max_drop) return {2, 3, 4, 5, 6, 7, 8, 10, 12};
+  return c::stored_weight_bits(settings.target);
+}
+
 /// Builds the models on a ladder of weight widths. The search itself never tunes, as that takes minutes a rung.
 class Search {
  public:
@@ -49,7 +55,7 @@ class Search {
       : graph_(graph),
         samples_(samples),
         settings_(settings),
-        ladder_(quant::width_ladder(graph, samples, {2, 3, 4, 5, 6, 7, 8, 10, 12}, settings.quantization)) {}
+        ladder_(quant::width_ladder(graph, samples, widths_to_try(settings), settings.quantization)) {}
 
   [[nodiscard]] int rungs() const { return static_cast<int>(ladder_.size()); }
 

@@ -13,6 +13,11 @@ namespace {
 
 /// What kernels may draw from the compiler's libraries: memcpy, memset, and 64-bit division and multiplication.
 constexpr double kLibraryBytes = 1600;
+/// So that a tiny model may still unroll its loops.
+constexpr int64_t kFreeFlashBytes = 4096;
+/// The percent of cycles that one percent of flash may be worth.
+constexpr double kLeastFlashWeight = 0.02;
+constexpr double kMostFlashWeight = 8;
 
 Source write_files(const lir::Program& program, const Storage& storage, const Options& options, const Target& target,
                    const Plan& plan) {
@@ -48,27 +53,45 @@ Source write_files(const lir::Program& program, const Storage& storage, const Op
   return source;
 }
 
+/// Makes flash dearer until the model fits. If it never does, this is the smallest.
+Source fastest_within(int64_t flash_bytes, double least_weight, const std::function<Source(double)>& attempt) {
+  Source fastest = attempt(least_weight);
+  if (fastest.cost.flash_bytes <= flash_bytes) return fastest;
+  Source kept = attempt(kMostFlashWeight);
+  // Layers that share their code can make a faster plan the smaller one.
+  if (fastest.cost.flash_bytes <= kept.cost.flash_bytes) return fastest;
+  if (kept.cost.flash_bytes > flash_bytes) return kept;
+  for (double cheap = least_weight, dear = kMostFlashWeight; dear > 1.02 * cheap;) {
+    const double middle = std::sqrt(cheap * dear);
+    Source source = attempt(middle);
+    const bool fits = source.cost.flash_bytes <= flash_bytes;
+    (fits ? dear : cheap) = middle;
+    if (fits) kept = std::move(source);
+  }
+  return kept;
+}
+
 }  // namespace
 
 Source emit(const lir::Program& program, const Options& options) {
   const Target& target = find_target(options.target);
   const Storage storage = assign_storage(program);
   const std::vector<std::vector<Way>> ways = list_ways(program, storage, target);
-  const double even_price = even_flash_price(ways);
+  const Extremes best = extremes_of(ways);
   const auto attempt = [&](double flash_weight) {
-    const Goal goal{.flash_price = flash_weight * even_price, .ram_budget = options.ram_budget};
+    const Goal goal{.flash_price = flash_weight * best.cycles / best.flash_bytes, .ram_budget = options.ram_budget};
     return write_files(program, storage, options, target, make_plan(program, storage, ways, target, goal));
   };
-  if (!options.flash_budget) return attempt(target.flash_weight);
+  if (options.flash_budget) return fastest_within(*options.flash_budget, kLeastFlashWeight, attempt);
+  if (!target.flash_growth) return attempt(target.flash_weight);
+  return fastest_within(std::llround(best.flash_bytes * (1 + *target.flash_growth)) + kFreeFlashBytes,
+                        target.flash_weight, attempt);
+}
 
-  // Flash grows dearer until the model fits.
-  std::optional<Source> smallest;
-  for (const double flash_weight : {0.02, 0.1, 0.2, 0.4, 0.8, 2.0, 8.0, 100.0}) {
-    Source source = attempt(flash_weight);
-    if (source.cost.flash_bytes <= *options.flash_budget) return source;
-    if (!smallest || source.cost.flash_bytes < smallest->cost.flash_bytes) smallest = std::move(source);
-  }
-  return std::move(*smallest);
+std::vector<int> stored_weight_bits(std::string_view target) {
+  std::vector<int> widths = find_target(target).packed_bits;
+  widths.push_back(8);
+  return widths;
 }
 
 }  // namespace itc::c

@@ -63,6 +63,9 @@ struct Source {
 /// The best target that this machine runs.
 [[nodiscard]] std::string_view host_target();
 
+/// The weight widths that each take less flash on a target than the next wider one, in rising order.
+[[nodiscard]] std::vector<int> stored_weight_bits(std::string_view target);
+
 /// The prefix of the C symbols for a model's name.
 [[nodiscard]] std::string symbol_prefix(std::string_view name);
 

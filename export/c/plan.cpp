@@ -75,7 +75,10 @@ class Planner {
 
  private:
   [[nodiscard]] double cost_of(const Way& way) const {
-    return static_cast<double>(way.cycles) + flash_price_ * static_cast<double>(way.flash_bytes);
+    // Later layers pay a little more, so that a rising price turns equal layers to smaller kernels one at a time.
+    const double lateness =
+        static_cast<double>(way.node - program_.nodes.data()) / static_cast<double>(program_.nodes.size());
+    return static_cast<double>(way.cycles) + flash_price_ * (1 + lateness / 4) * static_cast<double>(way.flash_bytes);
   }
 
   /// The cheapest way that can join a chain with at most `cap` bytes of scratch and extra rows; else the leanest.
@@ -138,12 +141,11 @@ class Planner {
   std::vector<std::vector<Candidate>> starting_at_;
 };
 
-/// From the lowest limit up to where none binds, closest at the low end.
+/// From the lowest limit up to where none binds, closest at the low end and just under a budget.
 std::vector<int64_t> limits_to_try(const Planner& planner, std::optional<int64_t> budget) {
   const int64_t lowest = planner.lowest_limit();
   int64_t highest = lowest;
   for (const Candidate* candidate : planner.cheapest(kUnlimited)) highest = std::max(highest, candidate->live_bytes);
-  if (budget && *budget < highest) highest = std::max(*budget, lowest + lowest / 4);
   constexpr int kSteps = 32;
   const double ratio = static_cast<double>(highest) / static_cast<double>(std::max<int64_t>(lowest, 1));
   std::vector<int64_t> limits = {lowest, highest};
@@ -151,6 +153,9 @@ std::vector<int64_t> limits_to_try(const Planner& planner, std::optional<int64_t
     const double exponent = std::pow(static_cast<double>(step) / kSteps, 1.5);
     limits.push_back(std::max<int64_t>(lowest, std::llround(static_cast<double>(lowest) * std::pow(ratio, exponent))));
   }
+  // The stack and the gaps between buffers take an unknown part of a budget.
+  for (int percent = 100; budget && percent >= 80; --percent)
+    limits.push_back(std::clamp(std::min(*budget, 2 * highest) * percent / 100, lowest, highest));
   return limits;
 }
 
@@ -188,14 +193,13 @@ Plan make_plan(const lir::Program& program, const Storage& storage, const std::v
   return best;
 }
 
-double even_flash_price(const std::vector<std::vector<Way>>& ways) {
-  double cycles = 1;
-  double flash = 1;
+Extremes extremes_of(const std::vector<std::vector<Way>>& ways) {
+  Extremes sum;
   for (const std::vector<Way>& options : ways) {
-    cycles += static_cast<double>(std::ranges::min_element(options, {}, &Way::cycles)->cycles);
-    flash += static_cast<double>(std::ranges::min_element(options, {}, &Way::flash_bytes)->flash_bytes);
+    sum.cycles += static_cast<double>(std::ranges::min_element(options, {}, &Way::cycles)->cycles);
+    sum.flash_bytes += static_cast<double>(std::ranges::min_element(options, {}, &Way::flash_bytes)->flash_bytes);
   }
-  return cycles / flash;
+  return sum;
 }
 
 }  // namespace itc::c

@@ -26,7 +26,12 @@ struct Goal {
 [[nodiscard]] Plan make_plan(const lir::Program& program, const Storage& storage,
                              const std::vector<std::vector<Way>>& ways, const Target& target, const Goal& goal);
 
-/// The price at which one percent of the flash is worth one percent of the cycles.
-[[nodiscard]] double even_flash_price(const std::vector<std::vector<Way>>& ways);
+/// What the fastest ways take together, and what the smallest do. Neither is 0.
+struct Extremes {
+  double cycles = 1;
+  double flash_bytes = 1;
+};
+
+[[nodiscard]] Extremes extremes_of(const std::vector<std::vector<Way>>& ways);
 
 }  // namespace itc::c

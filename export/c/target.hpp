@@ -64,6 +64,10 @@ struct Target {
   /// Without a budget, the plan with the least cycles * ram^ram_weight * flash^flash_weight wins.
   double ram_weight = 0.2;
   double flash_weight = 0.2;
+  /// Without a flash budget, speed may add at most this share to the flash of the smallest kernels.
+  std::optional<double> flash_growth;
+  /// The weight widths below 8 that take less flash than the next wider one.
+  std::vector<int> packed_bits;
   /// Scales the cycle estimates of portable kernels, which are those of a Cortex-M4.
   double portable_cycles = 1;
   /// Scales the size estimates of portable kernels and of the code between kernels, which are those of Thumb-2.

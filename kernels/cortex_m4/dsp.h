@@ -18,10 +18,19 @@ ITC_INLINE uint32_t itc_add_odd_bytes(uint32_t sums, uint32_t word) {
   return sums;
 }
 
-ITC_INLINE uint32_t itc_larger_bytes(uint32_t a, uint32_t b) {
+/* The larger of each pair of elements of 1 or 2 bytes. */
+ITC_INLINE uint32_t itc_larger_lanes(uint32_t a, uint32_t b, int32_t size) {
   uint32_t result;
-  __asm__("ssub8 %0, %1, %2\n\tsel %0, %1, %2" : "=&r"(result) : "r"(a), "r"(b) : "cc");
+  if (size == 1) {
+    __asm__("ssub8 %0, %1, %2\n\tsel %0, %1, %2" : "=&r"(result) : "r"(a), "r"(b) : "cc");
+  } else {
+    __asm__("ssub16 %0, %1, %2\n\tsel %0, %1, %2" : "=&r"(result) : "r"(a), "r"(b) : "cc");
+  }
   return result;
+}
+
+ITC_INLINE uint32_t itc_in_each_lane(int32_t value, int32_t size) {
+  return size == 1 ? (uint8_t)value * 0x01010101u : (uint16_t)value * 0x00010001u;
 }
 
 #endif

@@ -13,6 +13,17 @@ typedef struct {
   itc_output y;
 } itc_conv_params;
 
+ITC_INLINE void itc_widen_window(const itc_conv_params* p, const itc_row* rows, const void* pad, int32_t column,
+                                 int32_t group, itc_i16* patch) {
+  for (int32_t i = 0; i < p->rows.kernel; ++i) {
+    for (int32_t j = 0; j < p->columns.kernel; ++j, patch += p->group_inputs) {
+      const int32_t position = rows[i] ? itc_window_position(&p->columns, column, j) : -1;
+      const int32_t first = (itc_max(position, 0) * p->groups + group) * p->group_inputs;
+      itc_widen(patch, itc_at(position < 0 ? pad : rows[i], p->x_size, first), p->x_size, p->group_inputs);
+    }
+  }
+}
+
 /* The scratch holds one window of one group, at 16 bits. */
 ITC_KERNEL void itc_conv_row(const itc_conv_params* p, const itc_row* rows, const void* w, const void* pad,
                              const void* bias, const int32_t* multiplier, void* y, void* scratch) {
@@ -21,14 +32,7 @@ ITC_KERNEL void itc_conv_row(const itc_conv_params* p, const itc_row* rows, cons
   int32_t written = 0;
   for (int32_t column = 0; column < p->columns.output; ++column) {
     for (int32_t group = 0; group < p->groups; ++group) {
-      itc_i16* patch = (itc_i16*)scratch;
-      for (int32_t i = 0; i < p->rows.kernel; ++i) {
-        for (int32_t j = 0; j < p->columns.kernel; ++j, patch += p->group_inputs) {
-          const int32_t position = rows[i] ? itc_window_position(&p->columns, column, j) : -1;
-          const int32_t first = (itc_max(position, 0) * p->groups + group) * p->group_inputs;
-          itc_widen(patch, itc_at(position < 0 ? pad : rows[i], p->x_size, first), p->x_size, p->group_inputs);
-        }
-      }
+      itc_widen_window(p, rows, pad, column, group, (itc_i16*)scratch);
       const int32_t end = (group + 1) * p->group_outputs;
       for (int32_t c = group * p->group_outputs; c < end; c += 4) {
         int64_t sums[4];

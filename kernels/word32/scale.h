@@ -12,7 +12,22 @@
 #define ITC_UNROLL_4
 #endif
 
-ITC_INLINE int32_t itc_limit(int32_t value, const itc_output* y) { return itc_min(itc_max(value, y->min), y->max); }
+/* GCC does not find Arm's saturating instruction in unrolled loops. */
+ITC_INLINE int32_t itc_limit_to(int32_t value, int32_t min, int32_t max) {
+#if defined(__GNUC__) && defined(__arm__) && defined(__ARM_FEATURE_SAT)
+  if (min == INT8_MIN && max == INT8_MAX) {
+    __asm__("ssat %0, #8, %1" : "=r"(value) : "r"(value));
+    return value;
+  }
+  if (min == INT16_MIN && max == INT16_MAX) {
+    __asm__("ssat %0, #16, %1" : "=r"(value) : "r"(value));
+    return value;
+  }
+#endif
+  return itc_min(itc_max(value, min), max);
+}
+
+ITC_INLINE int32_t itc_limit(int32_t value, const itc_output* y) { return itc_limit_to(value, y->min, y->max); }
 
 /* clamp(value >> shift) */
 ITC_INLINE int32_t itc_shift_and_limit(int64_t value, int32_t shift, const itc_output* y) {
@@ -20,8 +35,8 @@ ITC_INLINE int32_t itc_shift_and_limit(int64_t value, int32_t shift, const itc_o
   if (shift >= 32) return itc_limit(high >> (shift - 32), y);
   if (shift < 4) return itc_clamp(value >> shift, y->min, y->max);
   /* With the high word limited, the result fits a word and still saturates any output. */
-  const int32_t reach = 1 << (shift - 2);
-  const int32_t top = itc_min(itc_max(high, -reach), reach - 1);
+  const int32_t reach = shift > 16 ? 1 << 15 : shift > 8 ? 1 << 7 : 1 << (shift - 2);
+  const int32_t top = itc_limit_to(high, -reach, reach - 1);
   return itc_limit((int32_t)((uint32_t)top << (32 - shift) | (uint32_t)value >> shift), y);
 }
 

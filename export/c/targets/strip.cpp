@@ -41,6 +41,16 @@ double StripDriver::cycles() const {
   return static_cast<double>(30 + 30 * calls) + gather.cycles(calls, columns);
 }
 
+int64_t StripDriver::lead() const {
+  // A segment's inputs are all in the strip before its outputs are written.
+  int64_t lead = 0;
+  for (int64_t done = segment; done < strip.columns.output; done += segment) {
+    const int64_t unread = std::max<int64_t>(done * strip.columns.stride - strip.columns.pad_before, 0);
+    lead = std::max(lead, done * strip.y_pixel_bytes() - unread * strip.layer.op.in_channels * strip.layer.x_size);
+  }
+  return lead;
+}
+
 std::string StripDriver::write(Unit& unit, const Operands& operands, const std::string& rows,
                                const std::vector<int32_t>& weights, const std::string& tiles,
                                const std::string& singles) const {
@@ -102,11 +112,8 @@ void offer_segments(const StripConv& conv, std::vector<Kernel>& kernels) {
                   .scratch_bytes = strip.bytes(driver.segment),
                   .stack_bytes = conv.tiles.code().stack_bytes() + driver.stack_bytes(),
                   .write = write};
-    if (conv.flat && layer.op.groups == 1) {
-      // A segment's inputs are all in the strip before its outputs are written.
-      const int64_t growth = layer.op.out_channels * layer.y_size - layer.op.in_channels * layer.x_size;
-      kernel.lead = std::max<int64_t>(growth, 0) * (calls - 1) * driver.segment;
-    }
+    const bool is_one_row = conv.flat || layer.op.batch * layer.op.rows.input * layer.op.rows.output == 1;
+    if (is_one_row && layer.op.groups * strip.phases == 1) kernel.lead = driver.lead();
     kernels.push_back(std::move(kernel));
     if (driver.segment == longest) break;
   }

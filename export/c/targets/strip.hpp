@@ -58,6 +58,8 @@ struct StripDriver {
   [[nodiscard]] int64_t strips() const;
   /// What one row of one group takes outside its tiles.
   [[nodiscard]] double cycles() const;
+  /// Kernel::lead, for a layer of one row, one group and one phase.
+  [[nodiscard]] int64_t lead() const;
   [[nodiscard]] int64_t stack_bytes() const { return 112 + 4 * strip.kernel_rows; }
 
   /// `tiles` and `singles` name functions, and `rows` is the list of input rows.

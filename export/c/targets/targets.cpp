@@ -5,6 +5,7 @@
 #include "export/c/emit.hpp"
 #include "export/c/target.hpp"
 #include "export/c/targets/cortex_m4/kernels.hpp"
+#include "export/c/targets/generic.hpp"
 #include "export/c/targets/scalar/kernels.hpp"
 #include "export/c/targets/simd.hpp"
 #include "ir/error.hpp"
@@ -14,11 +15,25 @@ namespace {
 
 const std::vector<Target>& all_targets() {
   static const std::vector<Target> targets = {
-      {.name = "generic", .alignment = 16, .code_size = 2, .reports_cycles = false},
-      {.name = "cortex-m0", .portable_cycles = 3, .code_size = 1.5, .kernels = scalar::cortex_m0_kernels},
-      {.name = "cortex-m4", .kernels = m4::kernels},
-      {.name = "cortex-m55"},
-      {.name = "rv32imc", .portable_cycles = 1.5, .code_size = 1.5, .kernels = scalar::rv32_kernels},
+      {.name = "generic",
+       .alignment = 16,
+       .flash_growth = 0.25,
+       .packed_bits = {2, 4},
+       .code_size = 2,
+       .reports_cycles = false,
+       .kernels = generic_kernels},
+      {.name = "cortex-m0",
+       .packed_bits = {2, 3, 4, 5, 6},
+       .portable_cycles = 3,
+       .code_size = 1.5,
+       .kernels = scalar::cortex_m0_kernels},
+      {.name = "cortex-m4", .flash_growth = 0.25, .packed_bits = {2, 3, 4, 5}, .kernels = m4::kernels},
+      {.name = "cortex-m55", .packed_bits = {2, 4}},
+      {.name = "rv32imc",
+       .packed_bits = {2, 3, 4, 5, 6},
+       .portable_cycles = 1.5,
+       .code_size = 1.5,
+       .kernels = scalar::rv32_kernels},
       simd_target("aarch64", lir::Isa::Neon),
       simd_target("x86-avx2", lir::Isa::Avx2),
       simd_target("x86-avx512", lir::Isa::Avx512),

@@ -20,10 +20,12 @@ void offer_word32(const Site& site, std::vector<Kernel>& kernels, double cycles,
                                      "kernels/word32/" + file, profile, adapt));
   };
   const auto offer_softmax = [&](const lir::Softmax& op) {
-    if (site.node.inputs.size() > 3) return;
-    offer("softmax.h", {800, 160, is_short ? 22.0 : 36.0}, [length = op.shape.back()](lir::KernelCall& call) {
-      const auto& old = call.arguments;
-      call.arguments = {old[1], old[2], old[3], old[5], lir::KernelCall::Scratch{}};
+    const bool is_masked = site.node.inputs.size() > 3;
+    const double cycles_per_output =
+        (is_short ? 22 : 34) + (is_masked ? 8 : 0) + 150 / static_cast<double>(op.shape.back());
+    const Profile profile{is_masked ? 1100 : 800, 160, cycles_per_output};
+    offer("softmax.h", profile, [length = op.shape.back()](lir::KernelCall& call) {
+      call.arguments.emplace_back(lir::KernelCall::Scratch{});
       call.scratch_bytes = 4 * length;
     });
   };

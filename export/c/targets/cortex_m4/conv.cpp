@@ -46,7 +46,8 @@ struct Design {
       for (int64_t i = 0; i < std::ssize(order); ++i) order[i] = strip.weight_index(i);
       return weights->pack(tile.channels, order);
     };
-    const int64_t block_words = tile.format.words(tile.channels, tile.steps) + 2 * tile.channels;
+    const int64_t block_words =
+        tile.format.words(tile.channels, tile.steps) + (1 + tile.format.sum_words()) * tile.channels;
     return {.layer = layer,
             .strip = strip,
             .flat = flat,
@@ -54,13 +55,14 @@ struct Design {
             .gather = strip.gather(),
             .tiles = routine(tile),
             .singles = routine(single()),
-            .weight_bytes = 4 * block_words * layer->op.out_channels / tile.channels,
+            .weight_bytes = 4 * block_words * layer->op.out_channels / tile.channels + 12 * weights->extra_steps(),
             .pack = pack};
   }
 };
 
 /// Pixels by channels. Packed weights take two more registers.
 std::vector<std::pair<int, int>> tile_shapes(const WeightFormat& format) {
+  if (format.wide) return {{2, 2}, {1, 4}};
   if (format.kind == WeightFormat::Kind::Packed) return {{2, 3}, {3, 2}, {1, 8}};
   return {{2, 4}, {1, 8}};
 }

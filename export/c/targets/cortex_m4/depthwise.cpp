@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "export/c/targets/cortex_m4/kernels.hpp"
@@ -15,8 +16,10 @@ constexpr int64_t kPassTaps = 3;
 constexpr int64_t kLargestKernel = 128;
 
 /// Each channel's constants: a bias for each way in which padding cuts the window, the passes' words, the multiplier.
+/// In a compact record a pass takes one word, of four bytes that are extended when they are used.
 struct Record {
-  explicit Record(const ConvLayer& layer) : layer(layer), columns(layer.op.columns) {
+  Record(const ConvLayer& layer, bool compact)
+      : layer(layer), columns(layer.op.columns), compact(compact), sum_words(layer.sums_fit(32) ? 1 : 2) {
     for (int64_t pixel = 0; pixel < columns.output; ++pixel) {
       if (std::ranges::count(cuts, taps_inside(pixel)) == 0) cuts.push_back(taps_inside(pixel));
     }
@@ -35,13 +38,14 @@ struct Record {
   }
 
   [[nodiscard]] int64_t bias_offset(int64_t pixel) const {
-    return 4 * (std::ranges::find(cuts, taps_inside(pixel)) - cuts.begin());
+    return 4 * sum_words * (std::ranges::find(cuts, taps_inside(pixel)) - cuts.begin());
   }
+  [[nodiscard]] int64_t pass_words() const { return compact ? 1 : 2; }
   [[nodiscard]] int64_t row_words() const {
-    return columns.kernel / kPassTaps * 2 + (columns.kernel % kPassTaps > 0 ? 1 : 0);
+    return columns.kernel / kPassTaps * pass_words() + (columns.kernel % kPassTaps > 0 ? 1 : 0);
   }
   [[nodiscard]] int64_t pass_offset(int64_t row, int64_t tap) const {
-    return 4 * (std::ssize(cuts) + row * row_words() + tap / kPassTaps * 2);
+    return 4 * (sum_words * std::ssize(cuts) + row * row_words() + tap / kPassTaps * pass_words());
   }
   [[nodiscard]] int64_t bytes() const { return pass_offset(layer.op.rows.kernel, 0) + 4; }
 
@@ -58,11 +62,16 @@ struct Record {
           if (tap < first || tap >= end) bias += int64_t{layer.weight(c, i)} * layer.op.pad_value[c];
         }
         words.push_back(static_cast<int32_t>(bias));
+        if (sum_words == 2) words.push_back(static_cast<int32_t>(bias >> 32));
       }
       for (int64_t row = 0; row < layer.op.rows.kernel; ++row) {
         for (int64_t word = 0; word < row_words(); ++word) {
-          const int64_t tap = word / 2 * kPassTaps + word % 2;
-          words.push_back((weight(row, tap) & 0xFFFF) + weight(row, tap + 1) * 65536);
+          const int64_t tap = word / pass_words() * kPassTaps + word % pass_words();
+          const auto half = [&](int64_t first) {
+            const bool has_two = compact && tap + kPassTaps <= columns.kernel;
+            return has_two ? (weight(row, first) & 0xFF) + 256 * weight(row, first + 1) : weight(row, first);
+          };
+          words.push_back((half(tap) & 0xFFFF) + half(tap + 1) * 65536);
         }
       }
       words.push_back(layer.op.multiplier[c]);
@@ -72,6 +81,8 @@ struct Record {
 
   const ConvLayer& layer;
   const lir::Window& columns;
+  bool compact;
+  int sum_words;
   std::vector<std::pair<int64_t, int64_t>> cuts;
 };
 
@@ -91,7 +102,8 @@ class PixelsWriter {
         first_(first),
         origin_(origin),
         sums_(registers(kRegisters - 1 - pixels, pixels)),
-        loads_(a, free_registers(pixels)) {}
+        highs_(registers(kRegisters - 1 - 2 * pixels, pixels * (record.sum_words - 1))),
+        loads_(a, free_registers(pixels * record.sum_words)) {}
 
   void write() {
     std::vector<Pass> passes;
@@ -114,8 +126,13 @@ class PixelsWriter {
     a_.op("add {0}, {0}, {1}, lsl #{2}", out, kChannel, layer_.y_size - 1);
     const Reg spare = loads_.take();
     for (int64_t p = 0; p < std::ssize(sums_); ++p) {
-      Requantizer(layer_.op.shift, layer_.y).write(a_, sums_[p], factor, loads_.get(offset), spare);
-      a_.store(sums_[p], out, p * layer_.op.groups * layer_.y_size, layer_.y_size);
+      const Requantizer requantizer(layer_.op.shift, layer_.y);
+      if (is_wide()) {
+        requantizer.write_wide(a_, sums_[p], highs_[p], factor, loads_.get(offset), spare);
+      } else {
+        requantizer.write(a_, sums_[p], factor, loads_.get(offset), spare);
+      }
+      a_.store(is_wide() ? highs_[p] : sums_[p], out, p * layer_.op.groups * layer_.y_size, layer_.y_size);
     }
   }
 
@@ -123,15 +140,17 @@ class PixelsWriter {
   struct Pass {
     int64_t first_tap = 0;
     int64_t taps = 0;
+    size_t words = 1;
     LoadQueue::Id pointer = 0;  ///< The words follow it in the queue, then the columns.
     std::vector<int64_t> columns;
-
-    [[nodiscard]] size_t words() const { return taps == kPassTaps ? 2 : 1; }
   };
 
-  static std::vector<Reg> free_registers(int pixels) {
-    std::vector<Reg> free = registers(2, kRegisters - 3 - pixels);
-    free.push_back(R0);
+  [[nodiscard]] bool is_wide() const { return !highs_.empty(); }
+
+  /// A compact record keeps r0 for the second word of a pass.
+  [[nodiscard]] std::vector<Reg> free_registers(int taken) const {
+    std::vector<Reg> free = registers(2, kRegisters - 3 - taken);
+    if (!record_.compact) free.push_back(R0);
     return free;
   }
 
@@ -139,16 +158,19 @@ class PixelsWriter {
   void load_biases() {
     addends_ = sums_;
     for (int64_t p = std::ssize(sums_) - 1; p >= 0; --p) {
-      if (p + 1 < std::ssize(sums_) && record_.bias_offset(first_ + p) == record_.bias_offset(first_ + p + 1)) {
+      if (!is_wide() && p + 1 < std::ssize(sums_) &&
+          record_.bias_offset(first_ + p) == record_.bias_offset(first_ + p + 1)) {
         addends_[p] = addends_[p + 1];
       } else {
         a_.load(sums_[p], kRecord, record_.bias_offset(first_ + p));
+        if (is_wide()) a_.load(highs_[p], kRecord, record_.bias_offset(first_ + p) + 4);
       }
     }
   }
 
   std::optional<Pass> plan_pass(int64_t row, int64_t first_tap) {
     Pass pass{first_tap, std::min(kPassTaps, record_.columns.kernel - first_tap)};
+    if (pass.taps == kPassTaps) pass.words = record_.pass_words();
     const int64_t last = record_.column(first_ + std::ssize(sums_) - 1, first_tap + pass.taps - 1);
     for (int64_t column = origin_; column <= std::min(last, record_.columns.input - 1); ++column) {
       bool is_read = false;
@@ -157,7 +179,7 @@ class PixelsWriter {
     }
     if (pass.columns.empty()) return {};
     pass.pointer = loads_.queue(Sp, kRows + 4 * row);
-    for (size_t word = 0; word < pass.words(); ++word)
+    for (size_t word = 0; word < pass.words; ++word)
       loads_.queue(kRecord, record_.pass_offset(row, first_tap) + 4 * word);
     for (const int64_t column : pass.columns) {
       loads_.queue_through(pass.pointer, (column - origin_) * layer_.op.groups * layer_.x_size, layer_.x_size);
@@ -184,11 +206,15 @@ class PixelsWriter {
   }
 
   void write_pass(const Pass& pass) {
-    const auto word = [&](int64_t index) { return loads_.get(pass.pointer + 1 + index); };
-    word(static_cast<int64_t>(pass.words()) - 1);
+    std::array words = {loads_.get(pass.pointer + 1), loads_.get(pass.pointer + pass.words)};
+    if (record_.compact && pass.taps == kPassTaps) {
+      words[1] = R0;
+      a_.op("sxtb16 r0, {}, ror #8", words[0]);
+      a_.op("sxtb16 {0}, {0}", words[0]);
+    }
     a_.op("add {0}, {0}, {1}, lsl #{2}", loads_.get(pass.pointer), kChannel, layer_.x_size - 1);
     for (size_t i = 0; i < pass.columns.size(); ++i) {
-      const LoadQueue::Id id = pass.pointer + 1 + pass.words() + i;
+      const LoadQueue::Id id = pass.pointer + 1 + pass.words + i;
       const bool joined = joins_next(pass, i);
       const Reg x = loads_.get(id);
       if (joined) {
@@ -201,13 +227,17 @@ class PixelsWriter {
         if (!low && !high) continue;
         const int64_t tap = low ? *low : *high;
         const std::string form = low && high ? "d" : fmt::format("{}{}", low ? 'b' : 't', tap == 0 ? 'b' : 't');
-        a_.op("smla{} {}, {}, {}, {}", form, sums_[p], x, word(low && high ? tap : tap / 2),
-              std::exchange(addends_[p], sums_[p]));
+        const Reg weights = words[low && high ? tap : tap / 2];
+        if (is_wide()) {
+          a_.op("smlal{} {}, {}, {}, {}", form, sums_[p], highs_[p], x, weights);
+        } else {
+          a_.op("smla{} {}, {}, {}, {}", form, sums_[p], x, weights, std::exchange(addends_[p], sums_[p]));
+        }
       }
       loads_.release(id);
       i += joined ? 1 : 0;
     }
-    for (size_t held = 0; held <= pass.words(); ++held) loads_.release(pass.pointer + held);
+    for (size_t held = 0; held <= pass.words; ++held) loads_.release(pass.pointer + held);
   }
 
   Assembler& a_;
@@ -216,6 +246,7 @@ class PixelsWriter {
   int64_t first_;
   int64_t origin_;
   std::vector<Reg> sums_;
+  std::vector<Reg> highs_;  ///< The upper words, if sums have 64 bits.
   std::vector<Reg> addends_;
   LoadQueue loads_;
 };
@@ -270,33 +301,38 @@ Assembler write_row(const Record& record, int tile_pixels) {
   return a;
 }
 
+Kernel make_kernel(const SharedLayer& layer, const Record& record, int pixels) {
+  const Assembler row = write_row(record, pixels);
+  const auto write = [layer, record, pixels](Unit& unit, const Operands& operands) {
+    const std::string name =
+        write_row(record, pixels).define(unit, "depthwise", {"const void *const *", "const void *", "void *"});
+    return fmt::format("{}({}, {}, {});\n", name, operands.input(0), unit.constant(record.pack()), operands.outputs[0]);
+  };
+  return {.rows = 1,
+          .reads_pad_rows = true,
+          .cycles = std::llround(row.cycles()) * layer->op.batch * layer->op.rows.output,
+          .flash_bytes = row.bytes() + record.bytes() * layer->op.groups,
+          .stack_bytes = row.stack_bytes(),
+          .write = write};
+}
+
 }  // namespace
 
 void offer_depthwise(const SharedLayer& layer, std::vector<Kernel>& kernels) {
   const lir::Conv& op = layer->op;
   const int64_t reach = (op.columns.kernel - 1) * op.columns.dilation;
-  if (layer->x_size > 2 || layer->w_size > 2 || !layer->sums_fit(32) ||
-      !Requantizer(op.shift, layer->y).is_possible() || layer->depth > kLargestKernel || reach > kLargestKernel) {
+  if (layer->x_size > 2 || layer->w_size > 2 || !Requantizer(op.shift, layer->y).is_possible() ||
+      layer->depth > kLargestKernel || reach > kLargestKernel) {
     return;
   }
-  const Record record(*layer);
-  for (int pixels = 1; pixels <= std::min<int64_t>(op.columns.output, 7); ++pixels) {
-    const int64_t x_span = ((pixels - 1) * op.columns.stride + reach) * layer->x_size;
-    if (std::max<int64_t>(x_span, (pixels - 1) * layer->y_size) * op.groups > kLargestOffset) break;
-    const Assembler row = write_row(record, pixels);
-    const auto write = [layer, pixels](Unit& unit, const Operands& operands) {
-      const Record packed(*layer);
-      const std::string name =
-          write_row(packed, pixels).define(unit, "depthwise", {"const void *const *", "const void *", "void *"});
-      return fmt::format("{}({}, {}, {});\n", name, operands.input(0), unit.constant(packed.pack()),
-                         operands.outputs[0]);
-    };
-    kernels.push_back({.rows = 1,
-                       .reads_pad_rows = true,
-                       .cycles = std::llround(row.cycles()) * op.batch * op.rows.output,
-                       .flash_bytes = row.bytes() + record.bytes() * op.groups,
-                       .stack_bytes = row.stack_bytes(),
-                       .write = write});
+  for (const bool compact : {false, true}) {
+    if (compact && (layer->weight_bits > 8 || op.columns.kernel < kPassTaps)) break;
+    const Record record(*layer, compact);
+    for (int pixels = 1; pixels <= std::min<int64_t>(op.columns.output, 7 / record.sum_words); ++pixels) {
+      const int64_t x_span = ((pixels - 1) * op.columns.stride + reach) * layer->x_size;
+      if (std::max<int64_t>(x_span, (pixels - 1) * layer->y_size) * op.groups > kLargestOffset) break;
+      kernels.push_back(make_kernel(layer, record, pixels));
+    }
   }
 }
 

@@ -46,17 +46,35 @@ bool Requantizer::needs_spare() const {
 void Requantizer::write(Assembler& a, Reg sum, Reg multiplier, Reg offset, Reg spare) const {
   if (is_short()) {
     a.op("smmla {0}, {0}, {1}, {2}", sum, multiplier, offset);
-  } else if (shift_ >= 33) {
+    write_clamp(a, sum, final_shift(), y_, spare);
+    return;
+  }
+  if (shift_ >= 33) {
     a.op("smmul {0}, {0}, {1}", sum, multiplier);
-    a.op("add {0}, {1}, {0}, asr #{2}", sum, offset, shift_ - 33);
+  } else {
+    a.op("smull {1}, {0}, {0}, {2}", sum, spare, multiplier);
+  }
+  write_rounding(a, spare, sum, offset);
+}
+
+void Requantizer::write_wide(Assembler& a, Reg low, Reg high, Reg multiplier, Reg offset, Reg spare) const {
+  a.op("umull {0}, {1}, {0}, {2}", low, spare, multiplier);
+  a.op("mla {0}, {0}, {1}, {2}", high, multiplier, spare);
+  write_rounding(a, low, high, offset);
+}
+
+void Requantizer::write_rounding(Assembler& a, Reg low, Reg high, Reg offset) const {
+  if (is_short()) {
+    a.op("qadd {0}, {0}, {1}", high, offset);
+  } else if (shift_ >= 33) {
+    a.op("add {0}, {1}, {0}, asr #{2}", high, offset, shift_ - 33);
   } else {
     // Limiting the high word keeps the shifted product within 2^30, which saturates any output.
-    a.op("smull {1}, {0}, {0}, {2}", sum, spare, multiplier);
-    a.op("ssat {0}, #{1}, {0}", sum, shift_ - 2);
-    a.op("add {0}, {1}, {0}, lsl #{2}", sum, offset, 33 - shift_);
-    a.op("add {0}, {0}, {1}, lsr #{2}", sum, spare, shift_ - 1);
+    a.op("ssat {0}, #{1}, {0}", high, shift_ - 2);
+    a.op("add {0}, {1}, {0}, lsl #{2}", high, offset, 33 - shift_);
+    a.op("add {0}, {0}, {1}, lsr #{2}", high, low, shift_ - 1);
   }
-  write_clamp(a, sum, final_shift(), y_, spare);
+  write_clamp(a, high, final_shift(), y_, low);
 }
 
 void write_clamp(Assembler& a, Reg value, int shift, const Quantizer& y, Reg spare) {

@@ -19,8 +19,13 @@ class Requantizer {
 
   /// Leaves the result in `sum`.
   void write(Assembler& a, Reg sum, Reg multiplier, Reg offset, Reg spare) const;
+  /// The same for a sum of 64 bits. It always uses `spare`, and leaves the result in `high`.
+  void write_wide(Assembler& a, Reg low, Reg high, Reg multiplier, Reg offset, Reg spare) const;
 
  private:
+  /// Takes the product, and leaves the result in `high`. `low` is read only for a shift below 33.
+  void write_rounding(Assembler& a, Reg low, Reg high, Reg offset) const;
+
   /// The high word of the product holds all that matters, and has room for the offset.
   [[nodiscard]] bool is_short() const;
   [[nodiscard]] int final_shift() const { return is_short() ? shift_ - 32 : 1; }

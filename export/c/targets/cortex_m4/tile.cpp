@@ -62,7 +62,9 @@ class StepWriter {
       const Reg weights = extract(loads_.get(use.word), use.position);
       for (int p = tile_.pixels - 1; p >= 0; --p) {
         const Reg x = loads_.get(use.x + tile_.pixels - 1 - p);
-        if (start_ == Start::Zero) {
+        if (format_.wide) {
+          a_.op("smlald {}, {}, {}, {}", tile_.sum(p, channel), tile_.sum(p, channel, 1), x, weights);
+        } else if (start_ == Start::Zero) {
           a_.op("smuad {}, {}, {}", tile_.sum(p, channel), x, weights);
         } else {
           a_.op("smlad {}, {}, {}, {}", tile_.sum(p, channel), x, weights,
@@ -118,9 +120,24 @@ int64_t loop_steps(const Tile& tile) {
 
 bool Tile::is_possible() const {
   const int64_t longest_run = std::min(steps, 2 * std::max<int64_t>(unroll, 8) + 1);
-  return kRegisters - 2 - pixels * channels >= std::max(pixels + 1 + reserved_registers(format), 4) &&
-         (pixels - 1) * pixel_bytes + 4 * longest_run <= kLargestOffset &&
-         4 * (format.words(channels, longest_run) + 2 * channels + 8) <= kLargestOffset;
+  return std::ssize(spare_registers()) >= std::max(pixels + 1 + reserved_registers(format), 4) &&
+         (pixels - 1) * pixel_bytes + 4 * (total_factor != 0 ? steps : longest_run) <= kLargestOffset &&
+         4 * (format.words(channels, longest_run) + 3 * channels + 8) <= kLargestOffset;
+}
+
+void Tile::load_biases(Assembler& a) const {
+  // A first step of 32 bits can add to another pixel's register.
+  for (int p = 0; p < (format.wide ? pixels : 1); ++p) {
+    for (int i = 0; i < channels * format.sum_words(); ++i)
+      a.load(sum(p, i / format.sum_words(), i % format.sum_words()), kWeights, 4 * i);
+  }
+  if (total_factor == 0) return;
+  const std::vector<Reg> spare = spare_registers();
+  for (int p = 0; p < pixels; ++p) a.load(spare[p], kInputs, p * pixel_bytes + 4 * steps);
+  a.set(spare.back(), total_factor);
+  for (int p = 0; p < pixels; ++p) {
+    for (int c = 0; c < channels; ++c) a.op("smlal {}, {}, {}, {}", sum(p, c), sum(p, c, 1), spare[p], spare.back());
+  }
 }
 
 int64_t Tile::write_sums(Assembler& a, bool has_biases, int64_t frame_offset) const {
@@ -133,10 +150,10 @@ int64_t Tile::write_sums(Assembler& a, bool has_biases, int64_t frame_offset) co
   }
   if (format.kind == Kind::Packed)
     a.op("mov {}, #{:#x}", spare[spare.size() - 2], (0xFF00U << (8 - format.bits) & 0xFF00) * 0x10001);
-  for (int c = 0; has_biases && c < channels; ++c) a.load(sum(0, c), kWeights, 4 * c);
-  const int64_t offset =
-      StepWriter(a, *this, has_biases ? Start::Biases : Start::Zero)
-          .write(first_steps, kInputs, 0, has_biases ? 4 * channels : 0, format.leading_fields(channels, steps));
+  if (has_biases) load_biases(a);
+  const int64_t bias_bytes = has_biases ? 4 * channels * format.sum_words() : 0;
+  const int64_t offset = StepWriter(a, *this, has_biases ? Start::Biases : Start::Zero)
+                             .write(first_steps, kInputs, 0, bias_bytes, format.leading_fields(channels, steps));
   if (length == 0) return offset;
 
   const int64_t times = (steps - first_steps) / length;

@@ -18,12 +18,17 @@ struct Tile {
   int64_t steps = 1;        ///< Pairs of inputs per pixel.
   int64_t pixel_bytes = 0;  ///< From one pixel's inputs to the next.
   int64_t unroll = 16;      ///< At most this many steps in a loop.
+  /// For wide sums: each pixel's inputs are followed by their total, and this many times that is added to its sums.
+  int32_t total_factor = 0;
 
-  [[nodiscard]] Reg sum(int pixel, int channel) const {
-    return static_cast<Reg>(kRegisters - 1 - channel * pixels - pixel);
+  /// Word 1 is the upper one of a wide sum.
+  [[nodiscard]] Reg sum(int pixel, int channel, int word = 0) const {
+    return static_cast<Reg>(kRegisters - 1 - (channel * pixels + pixel) * format.sum_words() - word);
   }
   /// The registers that hold neither a pointer nor a sum.
-  [[nodiscard]] std::vector<Reg> spare_registers() const { return registers(2, kRegisters - 2 - pixels * channels); }
+  [[nodiscard]] std::vector<Reg> spare_registers() const {
+    return registers(2, kRegisters - 2 - pixels * channels * format.sum_words());
+  }
   [[nodiscard]] bool is_possible() const;
 
   /// Computes the sums, from biases before the weights or else from 0. It uses the frame's word at `frame_offset`,
@@ -35,6 +40,9 @@ struct Tile {
 
   /// Separates the sums of a shared format.
   void write_separation(Assembler& a) const;
+
+ private:
+  void load_biases(Assembler& a) const;
 };
 
 }  // namespace itc::c::m4

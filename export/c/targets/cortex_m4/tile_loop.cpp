@@ -12,11 +12,13 @@ enum Slot : uint8_t { kFirstWeights = 0, kOutput = 4, kTilesLeft = 8, kOffset = 
 }  // namespace
 
 TileLoop::TileLoop(const Tile& tile, const Output& output) : tile_(tile), output_(output), a_(6) {
+  // The offset is data, so that layers that differ only in their zero points share this code.
+  a_.load(R4, R1, 0);
+  a_.add(R1, R1, 4);
   a_.store(R1, Sp, kFirstWeights);
   a_.store(R2, Sp, kOutput);
   a_.store(R3, Sp, kTilesLeft);
-  a_.set(R3, output_.requantizer.offset());
-  a_.store(R3, Sp, kOffset);
+  a_.store(R4, Sp, kOffset);
   call_cycles_ = a_.cycles();
   a_.loop(
       1, [&] { write_pixels(); },
@@ -69,7 +71,7 @@ std::pair<Reg, Reg> TileLoop::write_block(const Tile& tile, bool in_loop) {
 
   std::vector<Reg> free = tile.spare_registers();
   const Reg spare = free.back();
-  if (output_.requantizer.needs_spare()) free.pop_back();
+  if (tile.format.wide || output_.requantizer.needs_spare()) free.pop_back();
   LoadQueue loads(a_, free);
   const LoadQueue::Id y = loads.queue(Sp, kOutput);
   const LoadQueue::Id rounding = loads.queue(Sp, kOffset);
@@ -82,8 +84,14 @@ std::pair<Reg, Reg> TileLoop::write_block(const Tile& tile, bool in_loop) {
       const Reg sum = tile.sum(p, c);
       const int scale_bits = output_.multipliers_unscale ? 0 : tile.format.scale_bits(c);
       if (scale_bits > 0) a_.op("asr {0}, {0}, #{1}", sum, scale_bits);
-      output_.requantizer.write(a_, sum, factor, loads.get(rounding), spare);
-      a_.store(sum, loads.get(y), p * output_.pixel_bytes + c * output_.size, output_.size);
+      const Reg result = tile.sum(p, c, tile.format.sum_words() - 1);
+      if (tile.format.wide) {
+        output_.requantizer.write_wide(a_, sum, result, factor, loads.get(rounding), spare);
+        loads.donate(result);
+      } else {
+        output_.requantizer.write(a_, sum, factor, loads.get(rounding), spare);
+      }
+      a_.store(result, loads.get(y), p * output_.pixel_bytes + c * output_.size, output_.size);
       loads.donate(sum);
     }
     loads.release(multiplier);

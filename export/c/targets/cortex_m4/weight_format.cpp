@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "export/c/targets/cortex_m4/requantizer.hpp"
+
 namespace itc::c::m4 {
 namespace {
 
@@ -25,13 +27,19 @@ uint32_t field_value(const WeightFormat& format, int32_t weight, int64_t positio
 }  // namespace
 
 std::vector<WeightFormat> usable_formats(const ConvLayer& layer) {
-  if (layer.w_size > 2 || layer.x_size > 2 || !layer.sums_fit(32)) return {};
-  if (layer.weight_bits > 8) return {{}};
+  if (layer.w_size > 2 || layer.x_size > 2) return {};
+  const bool wide = !layer.sums_fit(32);
+  if (layer.weight_bits > 8) return {{.wide = wide}};
+  std::vector<WeightFormat> formats;
   const WeightFormat shared{Kind::Shared, 8};
-  std::vector<WeightFormat> formats = {sums_fit(layer, shared) ? shared : WeightFormat{Kind::Bytes, 8}};
+  if (sums_fit(layer, shared)) formats.push_back(shared);
+  if (formats.empty() || LayerWeights(layer, shared).extra_steps() > layer.op.out_channels / 8)
+    formats.push_back({.kind = Kind::Bytes, .bits = 8, .wide = wide});
   for (const bool lowered : {false, true}) {
     const WeightFormat packed{Kind::Packed, layer.weight_bits, lowered};
-    if (packed.fields_per_word() > 2 && formats.size() == 1 && sums_fit(layer, packed)) formats.push_back(packed);
+    if (packed.fields_per_word() <= 2 || !sums_fit(layer, packed)) continue;
+    formats.push_back(packed);
+    break;
   }
   return formats;
 }
@@ -85,6 +93,7 @@ void LayerWeights::pack_block(std::vector<int32_t>& words, int64_t first, int64_
   for (int64_t c = first; c < first + channels; ++c) {
     const int64_t bias = signs_[c] * layer_.bias[c] * (int64_t{1} << format_.scale_bits(c - first));
     words.push_back(static_cast<int32_t>(bias + (is_upper(c) ? layer_.bias[c - 1] : 0)));
+    if (format_.wide) words.push_back(static_cast<int32_t>(bias >> 32));
   }
   const auto missing = [&](int64_t c, int64_t element) {
     return order[element] ? shortfall(first + c, *order[element], signs_[first + c]) : 0;
@@ -109,7 +118,7 @@ void LayerWeights::pack_block(std::vector<int32_t>& words, int64_t first, int64_
 }
 
 std::vector<int32_t> LayerWeights::pack(int64_t block, const std::vector<std::optional<int64_t>>& order) const {
-  std::vector<std::vector<int32_t>> groups(layer_.op.groups);
+  std::vector<std::vector<int32_t>> groups(layer_.op.groups, {Requantizer(layer_.op.shift, layer_.y).offset()});
   size_t longest = 0;
   for (int64_t g = 0; g < layer_.op.groups; ++g) {
     for (int64_t c = 0; c < layer_.group_outputs; c += block) {

@@ -24,7 +24,9 @@ struct WeightFormat {
   Kind kind = Kind::Halves;
   int bits = 16;
   bool lowered = false;  ///< Packed fields are moved down by 8 bits, which leaves more room for the sum.
+  bool wide = false;     ///< Sums and biases have 64 bits. Only for Bytes and Halves.
 
+  [[nodiscard]] int sum_words() const { return wide ? 2 : 1; }
   [[nodiscard]] int64_t fields_per_word() const { return kind == Kind::Halves ? 1 : 16 / bits; }
 
   /// The fields of one step of a block.
@@ -58,8 +60,8 @@ using WeightAt = std::function<int32_t(int64_t channel, int64_t element)>;
 void pack_steps(std::vector<int32_t>& words, const WeightFormat& format, int64_t channels, int64_t steps,
                 const WeightAt& weight);
 
-/// A layer's constants in the order in which tiles read them. For each block of channels: the biases, the steps, any
-/// extra steps, and the multipliers.
+/// A layer's constants in the order in which tiles read them: the requantizer's offset, and then for each block of
+/// channels the biases, the steps, any extra steps, and the multipliers.
 class LayerWeights {
  public:
   LayerWeights(const ConvLayer& layer, WeightFormat format);
