@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import torch
 from onnxruntime import quantization
 from onnxruntime.transformers import optimizer
@@ -13,6 +14,7 @@ from onnxruntime.transformers import optimizer
 import litert_files
 
 CALIBRATION_SAMPLES = 16
+HINTS = {"DefaultTensorType": onnx.TensorProto.FLOAT}
 
 
 class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -31,20 +33,23 @@ def write_onnx_files(module: torch.nn.Module, samples: dict[str, np.ndarray], ou
         module, positional, plain, kwargs=example, input_names=list(samples), external_data=False, verbose=False
     )
     if "input_ids" in samples:
-        optimizer.optimize_model(str(plain), "bert", opt_level=0).save_model_to_file(str(prepared))
-        hints = {"DefaultTensorType": 1}
-        quantization.quantize_dynamic(prepared, out / "dynamic int8.onnx", extra_options=hints)
+        fused = optimizer.optimize_model(str(plain), "bert", opt_level=0)
+        # The quantizer transposes weights, and then fails on their recorded shapes.
+        del fused.model.graph.value_info[:]
+        fused.save_model_to_file(str(prepared))
+        quantization.quantize_dynamic(prepared, out / "dynamic int8.onnx", extra_options=HINTS)
     else:
         quantization.quant_pre_process(plain, prepared, skip_symbolic_shape=True)
     for name, form in (("QDQ", quantization.QuantFormat.QDQ), ("QOperator", quantization.QuantFormat.QOperator)):
         quantization.quantize_static(
-            plain if "input_ids" in samples else prepared,
+            prepared,
             out / f"{name} int8.onnx",
             Reader(samples),
             form,
             op_types_to_quantize=["MatMul", "Gemm"] if "input_ids" in samples else None,
             per_channel=name == "QDQ",
             activation_type=quantization.QuantType.QUInt8,
+            extra_options=HINTS,
         )
     prepared.unlink()
 

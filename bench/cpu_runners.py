@@ -102,9 +102,10 @@ def shortest(run: Callable[[], object], prepare: Callable[[], object], seconds: 
     end = time.perf_counter() + seconds
     while len(times) < 3 or time.perf_counter() < end:
         prepare()
-        start = time.perf_counter_ns()
+        cpu_start, start = time.thread_time_ns(), time.perf_counter_ns()
         run()
-        times.append(time.perf_counter_ns() - start)
+        # The first clock is finer. The second stands still while another process has the core.
+        times.append(min(time.perf_counter_ns() - start, time.thread_time_ns() - cpu_start))
     return min(times)
 
 

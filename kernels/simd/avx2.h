@@ -59,12 +59,15 @@ ITC_VECTOR_INLINE itc_vector itc_wide_bits(itc_wide v, int32_t shift) {
   return (itc_vector)_mm256_blend_epi32((__m256i)(v.first >> shift), (__m256i)(v.second << (32 - shift)), 0xAA);
 }
 
+ITC_VECTOR_INLINE itc_vector itc_multiply_high(itc_vector v, itc_vector m) { return itc_wide_bits(itc_multiply_wide(v, m), 32); }
+
+/* These two are assembly, so that no compiler gathers the products first and runs out of registers. */
 ITC_VECTOR_INLINE itc_vector itc_multiply_short(itc_vector v, itc_vector m) {
-  return (itc_vector)_mm256_mulhi_epu16((__m256i)v, (__m256i)m) +
-         (itc_vector)_mm256_madd_epi16((__m256i)v, (__m256i)(m << 16));
+  itc_vector low;
+  __asm__("vpmulhuw %2, %0, %1\n\tvpmaddwd %3, %0, %0\n\tvpaddd %1, %0, %0" : "+&x"(v), "=&x"(low) : "xm"(m), "xm"(m << 16));
+  return v;
 }
 
-/* Assembly, so that no compiler gathers the products first and runs out of registers. */
 ITC_VECTOR_INLINE itc_vector itc_dot(itc_vector sum, itc_vector x, itc_vector w, int32_t pairs_fit) {
   itc_vector products;
   (void)pairs_fit;
@@ -90,6 +93,13 @@ ITC_VECTOR_INLINE void itc_store_quarter(void* to, itc_vector v, int32_t index, 
   } else {
     itc_store_low_bytes(to, quarter, count);
   }
+}
+
+ITC_VECTOR_INLINE itc_vector itc_pack_halves(itc_vector a, itc_vector b, int32_t min, int32_t max) {
+  __m256i halves = _mm256_packs_epi32((__m256i)a, (__m256i)b);
+  if (min > INT16_MIN) halves = _mm256_max_epi16(halves, _mm256_set1_epi16((int16_t)min));
+  if (max < INT16_MAX) halves = _mm256_min_epi16(halves, _mm256_set1_epi16((int16_t)max));
+  return (itc_vector)_mm256_permute4x64_epi64(halves, 0xD8);
 }
 
 ITC_VECTOR_INLINE itc_vector itc_split(itc_vector a, itc_vector b, int32_t high) {

@@ -64,8 +64,11 @@ ITC_VECTOR_INLINE itc_wide itc_multiply_wide(itc_vector a, itc_vector b) {
 }
 
 ITC_VECTOR_INLINE itc_vector itc_wide_bits(itc_wide v, int32_t shift) {
+  if (shift == 32) return (itc_vector)_mm512_mask_shuffle_epi32((__m512i)v.second, 0x5555, (__m512i)v.first, _MM_PERM_DDBB);
   return (itc_vector)_mm512_mask_blend_epi32(0xAAAA, (__m512i)(v.first >> shift), (__m512i)(v.second << (32 - shift)));
 }
+
+ITC_VECTOR_INLINE itc_vector itc_multiply_high(itc_vector v, itc_vector m) { return itc_wide_bits(itc_multiply_wide(v, m), 32); }
 
 /* These two are assembly because GCC copies an intrinsic's accumulator on every turn of a loop. */
 ITC_VECTOR_INLINE itc_vector itc_multiply_short(itc_vector v, itc_vector m) {
@@ -105,6 +108,13 @@ ITC_VECTOR_INLINE void itc_store_quarter(void* to, itc_vector v, int32_t index, 
   } else {
     _mm_mask_storeu_epi8(to, (__mmask16)((1U << (count & 15)) - 1), quarter);
   }
+}
+
+ITC_VECTOR_INLINE itc_vector itc_pack_halves(itc_vector a, itc_vector b, int32_t min, int32_t max) {
+  __m512i halves = _mm512_packs_epi32((__m512i)a, (__m512i)b);
+  if (min > INT16_MIN) halves = _mm512_max_epi16(halves, _mm512_set1_epi16((int16_t)min));
+  if (max < INT16_MAX) halves = _mm512_min_epi16(halves, _mm512_set1_epi16((int16_t)max));
+  return (itc_vector)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), halves);
 }
 
 ITC_VECTOR_INLINE itc_vector itc_split(itc_vector a, itc_vector b, int32_t high) {

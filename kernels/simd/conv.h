@@ -21,8 +21,8 @@ ITC_VECTOR_INLINE const void* itc_input_row(const itc_simd_conv_params* p, const
                                             int32_t line, int32_t tap) {
   const int32_t below = line * p->line_stride + tap * p->row_dilation;
   if (first_row < 0) {
-    const int32_t output = itc_min(p->product.depthwise ? line : below / p->row_stride, p->band_rows - 1);
-    return ((const itc_row*)x)[output * p->row_kernel + (below - output * p->row_stride) / p->row_dilation];
+    const int32_t output = itc_min(below / p->row_stride, p->band_rows - 1);
+    return ((const itc_row*)x)[output * p->row_kernel + itc_min(below - output * p->row_stride, p->row_kernel - 1)];
   }
   const int32_t row = first_row * p->row_stride - p->pad_rows + below;
   return row >= 0 && row < p->input_rows ? itc_at(x, p->x_size, row * p->input_row_elements) : NULL;
@@ -31,12 +31,11 @@ ITC_VECTOR_INLINE const void* itc_input_row(const itc_simd_conv_params* p, const
 ITC_VECTOR_INLINE void itc_stage_band(const itc_simd_conv_params* p, const void* x, const void* pad, int32_t first_row,
                                       int32_t plane, char* to) {
   const int32_t depthwise = p->product.depthwise, element = depthwise ? 4 : ITC_STAGED_SIZE;
-  const int32_t parts = depthwise ? p->product.tap_rows : 1, live = depthwise ? itc_min(p->row_kernel, ITC_DEPTH) : 0;
+  const int32_t live = depthwise ? itc_min(p->row_kernel, ITC_DEPTH) : 0;
   for (int32_t line = 0; line < p->lines; ++line, to += p->line_step) {
     const void* rows[4];
     ITC_UNROLLED for (int32_t d = 0; d < 4; ++d) {
-      const int32_t tap = depthwise ? itc_min(line % parts * ITC_DEPTH + d, p->row_kernel - 1) : 0;
-      const void* row = itc_input_row(p, x, first_row, line / parts, tap);
+      const void* row = itc_input_row(p, x, first_row, line, d < live ? d : 0);
       rows[d] = row ? row : pad;
     }
     itc_stage_padding(p, to, pad, plane, p->left);

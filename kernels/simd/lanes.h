@@ -43,6 +43,8 @@ ITC_VECTOR_INLINE itc_vector itc_load_bytes(const void* from, int32_t count) {
 ITC_VECTOR_INLINE void itc_store_bytes(void* to, itc_vector v, int32_t count) {
   if (count >= ITC_VECTOR_BYTES) {
     itc_store_whole(to, 4, v);
+  } else if (__builtin_constant_p(count) && count == ITC_VECTOR_BYTES / 2) {
+    __builtin_memcpy(to, &v, ITC_VECTOR_BYTES / 2);
   } else {
     itc_store_first_bytes(to, v, count);
   }
@@ -67,6 +69,14 @@ ITC_VECTOR_INLINE void itc_store_lanes(void* data, int32_t size, int32_t index, 
 ITC_VECTOR_INLINE void itc_store_clamped(void* data, const itc_output* y, int32_t index, itc_vector v, int32_t count) {
   itc_store_lanes(data, y->size, index, itc_min_lanes(itc_max_lanes(v, itc_splat(y->min)), itc_splat(y->max)), count);
 }
+
+typedef uint32_t itc_unsigned_vector __attribute__((vector_size(ITC_VECTOR_BYTES)));
+
+ITC_VECTOR_INLINE itc_vector itc_wrapping_add(itc_vector a, itc_vector b) {
+  return (itc_vector)((itc_unsigned_vector)a + (itc_unsigned_vector)b);
+}
+
+ITC_VECTOR_INLINE itc_vector itc_shift_left(itc_vector v, int32_t shift) { return (itc_vector)((itc_unsigned_vector)v << shift); }
 
 /* Element `index` of an array of vectors. */
 ITC_VECTOR_INLINE itc_vector itc_vector_at(const void* vectors, int32_t index) {

@@ -10,9 +10,11 @@
  *   itc_load_whole, itc_store_whole    lanes from and to elements of 1, 2 or 4 bytes; stored values must fit
  *   itc_multiply_wide            the full signed products
  *   itc_wide_bits                bits `shift` to `shift + 31` of each wide lane, for a shift of at most 32
+ *   itc_multiply_high            (v * m) >> 32, for m from 0
  *   itc_multiply_short           (v * m) >> 16, for m from 0 to 32767
  *   itc_pack                     four vectors to bytes, saturating; with `halve`, of (v + addend) >> 1
  *   itc_store_quarter            the bytes that came from one of those four
+ *   itc_pack_halves              two vectors to 16-bit elements, clamped
  *   itc_split                    the high or the low bytes of the 16-bit elements of two vectors
  *   itc_lookup, itc_lookup_bytes, itc_gather_pairs    reads of 256 lanes, of 256 bytes, of two adjacent int16
  *

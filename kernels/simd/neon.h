@@ -55,6 +55,8 @@ ITC_VECTOR_INLINE itc_vector itc_wide_bits(itc_wide v, int32_t shift) {
   return vuzp1q_s32((itc_vector)(v.first >> shift), (itc_vector)(v.second >> shift));
 }
 
+ITC_VECTOR_INLINE itc_vector itc_multiply_high(itc_vector v, itc_vector m) { return vqdmulhq_s32(v, m) >> 1; }
+
 ITC_VECTOR_INLINE itc_vector itc_multiply_short(itc_vector v, itc_vector m) { return vqdmulhq_s32(v, m << 15); }
 
 ITC_VECTOR_INLINE itc_vector itc_pack(const itc_vector v[4], int32_t halve, int32_t addend) {
@@ -70,6 +72,13 @@ ITC_VECTOR_INLINE void itc_store_quarter(void* to, itc_vector v, int32_t index, 
   } else {
     itc_store_low_bytes(to, (uint32_t)v[index], count);
   }
+}
+
+ITC_VECTOR_INLINE itc_vector itc_pack_halves(itc_vector a, itc_vector b, int32_t min, int32_t max) {
+  int16x8_t halves = vqmovn_high_s32(vqmovn_s32(a), b);
+  if (min > INT16_MIN) halves = vmaxq_s16(halves, vdupq_n_s16((int16_t)min));
+  if (max < INT16_MAX) halves = vminq_s16(halves, vdupq_n_s16((int16_t)max));
+  return (itc_vector)halves;
 }
 
 ITC_VECTOR_INLINE itc_vector itc_split(itc_vector a, itc_vector b, int32_t high) {

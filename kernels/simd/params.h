@@ -15,6 +15,12 @@ typedef itc_rescale_params itc_simd_rescale_params;
 typedef itc_softmax_params itc_simd_softmax_params;
 typedef itc_table_params itc_simd_table_params;
 
+/* How sums are requantized, and the three vectors of constants that this takes for each vector of outputs.
+ *   Short  whole sums fit a lane, y has 8 bits: the bias, a 15-bit multiplier, and its shift less 17
+ *   High   whole sums fit a lane, even if raised so that the shift is 33: the bias, the multiplier, nothing
+ *   Wide   each plane's sums fit a lane: the multiplier, and a wide addend */
+enum { ITC_FINISH_WIDE, ITC_FINISH_HIGH, ITC_FINISH_SHORT };
+
 /* The products of staged pixels with one block of packed weights. Steps are in bytes of the staged data. */
 typedef struct {
   int32_t vectors;            /* Of weights in a block. */
@@ -24,9 +30,7 @@ typedef struct {
   int32_t tap_rows, tap_row_step, tap_columns, tap_column_step, run; /* A window is runs of adjacent lanes. */
   int32_t pixels, width, pixel_step, row_step, plane_step;
   int32_t prefetch_step; /* The bytes of later weights to fetch for each lane of a run. */
-  /* Constants are three vectors for each vector of outputs. If short: the bias, a 15-bit multiplier, and the shift
-   * less 17. Otherwise: the multiplier, and a wide addend. */
-  int32_t is_short, shift;
+  int32_t finish, shift;
   int32_t channels; /* Elements from one output pixel to the next. */
   itc_output y;
 } itc_product;
@@ -36,7 +40,7 @@ typedef struct {
   itc_product product;
   int32_t batch, x_size, input_rows, input_row_elements, output_rows, band_rows;
   int32_t row_stride, row_dilation, row_kernel, pad_rows;
-  int32_t lines, line_step, line_stride; /* For a depthwise layer, each output row has `tap_rows` lines. */
+  int32_t lines, line_step, line_stride; /* The stride is in rows of the input. */
   int32_t left, body, right;             /* The elements of a line: padding, input, padding. */
   int32_t groups, group_step, group_outputs, block_bytes;
 } itc_simd_conv_params;

@@ -7,7 +7,7 @@
 namespace itc::lir::simd {
 namespace {
 
-/// A multiplier as `digits / 2^(17 + shift)`, for itc_finish_short. The shift is negative from a quarter up.
+/// A multiplier as `digits / 2^(17 + shift)`, for ITC_FINISH_SHORT. The shift is negative from a quarter up.
 struct ShortMultiplier {
   ShortMultiplier(int32_t multiplier, int whole_shift) {
     if (multiplier == 0) return;
@@ -38,7 +38,7 @@ class Packer {
     for_each_output([&](int64_t block, int64_t position, int64_t output) {
       const Bytes row = row_of(output);
       for (int64_t plane = 0; plane < l_.w_planes; ++plane) {
-        const Bytes bytes = t_.x(1).type() == Type::Int8 ? row : plane_of(row, plane, stored_size);
+        const Bytes bytes = l_.w_planes == 1 && stored_size == 1 ? row : plane_of(row, plane, stored_size);
         const int64_t lane = (position / v_.lanes() * l_.w_planes + plane) * v_.lanes() + position % v_.lanes();
         std::byte* to = &packed[block * steps * step_bytes + lane * lane_bytes];
         for (int64_t step = 0; step < steps; ++step, to += step_bytes) {
@@ -55,21 +55,22 @@ class Packer {
     const int64_t count = l_.blocks() * l_.block_outputs();
     std::vector<int32_t> multipliers(count);
     std::vector<int64_t> addends(count);
-    std::vector<int32_t> constants(l_.is_short ? 3 * count : 0);
+    const bool is_wide = l_.finish == ITC_FINISH_WIDE;
+    std::vector<int32_t> constants(is_wide ? 0 : 3 * count);
     for_each_output([&](int64_t block, int64_t position, int64_t output) {
       const int64_t at = block * l_.block_outputs() + position;
       const int64_t c = output % op_.out_channels;
       const auto wrapping_bias = static_cast<uint64_t>(bias[c]);
       multipliers[at] = op_.multiplier[c];
       addends[at] = static_cast<int64_t>(wrapping_bias * op_.multiplier[c] + (uint64_t{1} << op_.shift >> 1));
-      if (!l_.is_short) return;
+      if (is_wide) return;
       const ShortMultiplier multiplier(op_.multiplier[c], op_.shift);
       int32_t* lane = &constants[at + at / v_.lanes() * 2 * v_.lanes()];
-      lane[0] = static_cast<int32_t>(wrapping_bias * (l_.w_bits == 4 ? 16 : 1));
-      lane[v_.lanes()] = multiplier.digits;
+      lane[0] = static_cast<int32_t>(wrapping_bias);
+      lane[v_.lanes()] = l_.finish == ITC_FINISH_SHORT ? multiplier.digits : op_.multiplier[c];
       lane[2 * v_.lanes()] = multiplier.shift;
     });
-    for (int64_t at = 0; !l_.is_short && at < count; at += v_.lanes()) {
+    for (int64_t at = 0; is_wide && at < count; at += v_.lanes()) {
       v_.append_wide(constants, std::span(multipliers).subspan(at), std::span(addends).subspan(at));
     }
     return make_array("constants", constants, 4);
@@ -113,9 +114,10 @@ class Packer {
     return row;
   }
 
-  /// Splits 16-bit weights as `256 * (plane 1 + plane 2) + plane 0`. Only the very largest need plane 2.
+  /// Splits 16-bit weights as `256 * (plane 1 + plane 2) + plane 0`. Only the very largest need plane 2, and
+  /// 8-bit weights are all in plane 0.
   [[nodiscard]] Bytes plane_of(const Bytes& row, int64_t plane, int64_t stored_size) const {
-    std::vector<int64_t> values = decode(row, 2);
+    std::vector<int64_t> values = decode(row, element_size(t_.x(1)));
     for (int64_t& value : values) {
       const int64_t high = (value + 128) >> 8;
       const int64_t excess = l_.w_planes == 3 && value > kLargestInTwoBytes ? 1 : 0;
@@ -170,20 +172,20 @@ KernelCall bind(const Conv& op, const Operands& t, const ConvLayout& l, const Re
   ITC_SET(call, product.w_bits, l.w_bits);
   ITC_SET(call, product.pairs_fit, request.isa == Isa::Neon && pairs_fit(weights, l.w_bits));
   ITC_SET(call, product.tap_rows, l.tap_rows);
-  ITC_SET(call, product.tap_row_step, l.tap_rows == 1 ? 0 : l.line_bytes() * (l.depthwise ? 1 : l.rows.dilation));
+  ITC_SET(call, product.tap_row_step, l.tap_stride() / l.line_stride() * l.line_bytes());
   ITC_SET(call, product.tap_columns, l.tap_columns);
-  ITC_SET(call, product.tap_column_step, l.tap_columns == 1 ? 0 : l.columns.dilation * pixel_bytes);
+  ITC_SET(call, product.tap_column_step, (l.tap_columns == 1 ? 1 : l.columns.dilation) * pixel_bytes);
   ITC_SET(call, product.run, l.run);
   ITC_SET(call, product.pixels, l.band_pixels());
   ITC_SET(call, product.width, l.columns.output / l.fold);
   ITC_SET(call, product.pixel_step, l.columns.output == 1 ? pixel_bytes : l.fold * l.columns.stride * pixel_bytes);
   ITC_SET(call, product.row_step,
           l.band_rows == 1 ? call.params.product.width * call.params.product.pixel_step
-                           : l.lines_per_row() * l.line_bytes());
+                           : l.rows.stride / l.line_stride() * l.line_bytes());
   ITC_SET(call, product.plane_step, l.plane_bytes());
   ITC_SET(call, product.prefetch_step, prefetch_step(l));
-  ITC_SET(call, product.is_short, l.is_short);
-  ITC_SET(call, product.shift, l.is_short ? 0 : op.shift);
+  ITC_SET(call, product.finish, l.finish);
+  ITC_SET(call, product.shift, l.finish == ITC_FINISH_SHORT ? 0 : op.shift);
   ITC_SET(call, product.channels, op.out_channels * l.fold);
   ITC_SET(call, product.y, t.y());
   ITC_SET(call, batch, l.batch);
@@ -223,7 +225,10 @@ std::optional<ConvLayout> choose_formats(const Conv& op, const Operands& t, cons
     layout.w_planes = has_wide_lanes || w.quantizer.max <= kLargestInTwoBytes ? 2 : 3;
     layout.w_bits = has_wide_lanes ? 16 : 8;
   }
-  layout.is_short = !op.wide && layout.x_size + layout.w_planes + element_size(t.y()) == 3;
+  const int raise = std::max(33 - op.shift, 0);
+  const Interval addend = Interval::of(2 * int64_t{t.y().quantizer.zero_point} + 1) * (Int128{1} << (op.shift + raise - 33));
+  bool is_short = !op.wide && layout.w_planes == 1 && t.y().type() == Type::Int8;
+  bool is_high = !op.wide && layout.w_planes == 1 && t.y().type() != Type::Int32 && addend.fits(31) && raise < 32;
   bool nibbles_fit = request.nibbles && w.type() == Type::Int8 && w.quantizer.min >= -8 && w.quantizer.max <= 7;
   const int64_t depth = w.count() / op.out_channels;
   const std::vector<RowSum> rows = row_sums(w, op.out_channels);
@@ -232,9 +237,11 @@ std::optional<ConvLayout> choose_formats(const Conv& op, const Operands& t, cons
     const Interval plane = Interval::of_bits(9) * (layout.w_planes == 1 ? rows[c].magnitude() : 128 * depth);
     if (!plane.fits(32) || !fits_lane(sum * op.multiplier[c], op.shift, t.y().quantizer.zero_point))
       return std::nullopt;
-    layout.is_short = layout.is_short && ShortMultiplier(op.multiplier[c], op.shift).shift >= 0;
-    nibbles_fit = nibbles_fit && plane.fits(28) && (layout.x_size == 2 || sum.fits(28));
+    is_short = is_short && ShortMultiplier(op.multiplier[c], op.shift).shift >= 0;
+    is_high = is_high && sum.fits(32 - raise);
+    nibbles_fit = nibbles_fit && plane.fits(28);
   }
+  layout.finish = is_short ? ITC_FINISH_SHORT : is_high ? ITC_FINISH_HIGH : ITC_FINISH_WIDE;
   if (nibbles_fit) layout.w_bits = 4;
   return layout;
 }
@@ -244,7 +251,11 @@ std::optional<ConvLayout> choose_formats(const Conv& op, const Operands& t, cons
 std::optional<Offer> offer_conv(const Conv& op, const Operands& t, const Request& request) {
   std::optional<ConvLayout> layout = choose_formats(op, t, request);
   if (layout) layout = lay_out(op, *layout, request.most_rows);
-  if (!layout || layout->block_bytes() > INT32_MAX) return std::nullopt;
+  if (!layout || layout->block_bytes() > INT32_MAX / 2) return std::nullopt;
+  // Where lanes hold 16-bit weights, small ones that are used often are widened here and not at each use.
+  constexpr int64_t kSmallBytes = 64 << 10;
+  const bool is_reused = layout->band_pixels() >= 12 && layout->blocks() * layout->block_bytes() <= kSmallBytes;
+  if (layout->v.staged_size() == 2 && layout->w_bits == 8 && is_reused) layout->w_bits = 16;
   return Offer{.cycles = std::llround(layout->cycles()),
                .constant_bytes = layout->blocks() * (layout->block_bytes() + 12 * layout->block_outputs()),
                .scratch_bytes = layout->x_size * layout->plane_bytes(),

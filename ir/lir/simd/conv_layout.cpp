@@ -17,12 +17,15 @@ void set_taps(const Conv& op, int64_t fold, ConvLayout& layout) {
   layout.fold = fold;
   layout.groups = layout.depthwise ? 1 : op.groups;
   layout.group_outputs = op.out_channels / layout.groups * fold;
-  layout.vectors = v.block_vectors(layout.group_outputs, layout.w_planes);
   layout.tap_rows = layout.depthwise ? divide_up(op.rows.kernel, v.depth) : op.rows.kernel;
   const bool columns_join = op.groups == 1 && op.columns.dilation == 1;
   const int64_t joined = columns_join ? op.columns.kernel + (fold - 1) * op.columns.stride : 1;
   layout.tap_columns = columns_join ? 1 : op.columns.kernel;
   layout.run = divide_up(joined * op.in_channels / op.groups, v.depth);
+  layout.vectors = v.block_vectors(layout.group_outputs, layout.w_planes);
+  // A block that nearly fills the first cache runs slower than one that fits, and than one that streams through.
+  const int64_t bytes = layout.block_bytes();
+  if (layout.vectors == 4 && bytes > kFirstCacheBytes && bytes <= 2 * kFirstCacheBytes) layout.vectors = 2;
 }
 
 bool may_fold(const Conv& op, const ConvLayout& layout, int64_t fold) {
@@ -40,7 +43,7 @@ int64_t ConvLayout::line_bytes() const {
 }
 
 int64_t ConvLayout::lines() const {
-  return depthwise ? band_rows * tap_rows : (band_rows - 1) * lines_per_row() + (rows.kernel - 1) * rows.dilation + 1;
+  return ((band_rows - 1) * rows.stride + (tap_rows - 1) * tap_stride()) / line_stride() + 1;
 }
 
 double ConvLayout::cycles() const {
@@ -55,7 +58,7 @@ double ConvLayout::cycles() const {
                                 : weights > kFirstCacheBytes ? weights / 128
                                                              : 0;
   const double products =
-      static_cast<double>(blocks()) * v.block_cycles(band_pixels() * x_size, vectors, steps(), is_short);
+      static_cast<double>(blocks()) * v.block_cycles(band_pixels() * x_size, vectors, steps(), finish);
   const double band = products + static_cast<double>(20 + staging + band_misses + weight_misses);
   return static_cast<double>(batch * divide_up(rows.output, band_rows)) * band;
 }
@@ -67,7 +70,7 @@ std::optional<ConvLayout> lay_out(const Conv& op, ConvLayout layout, int64_t mos
   layout.channels = op.in_channels;
   // In a chain, only the rows under a window are at hand.
   const bool skips_rows = op.rows.kernel > 1 && (op.rows.dilation > 1 || op.rows.stride > op.rows.kernel);
-  if (by_rows && skips_rows && !layout.depthwise) return std::nullopt;
+  if (by_rows && skips_rows) return std::nullopt;
 
   std::optional<ConvLayout> best;
   double least = 0;

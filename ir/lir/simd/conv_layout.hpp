@@ -8,7 +8,7 @@ namespace itc::lir::simd {
 struct ConvLayout {
   Vectors v;
   bool depthwise = false;
-  bool is_short = false;
+  int finish = ITC_FINISH_WIDE;
   int64_t x_size = 1;
   int64_t w_planes = 1;
   int64_t w_bits = 8;
@@ -45,9 +45,10 @@ struct ConvLayout {
 
   [[nodiscard]] int64_t element_bytes() const { return depthwise ? 4 : v.staged_size(); }
   [[nodiscard]] int64_t line_bytes() const;
+  /// The input rows from one of the `tap_rows` to the next. A depthwise layer's line holds several rows of a window.
+  [[nodiscard]] int64_t tap_stride() const { return tap_rows == 1 ? 0 : rows.dilation * (depthwise ? v.depth : 1); }
   /// The input rows from one staged line to the next.
-  [[nodiscard]] int64_t line_stride() const { return depthwise || rows.kernel == 1 ? rows.stride : 1; }
-  [[nodiscard]] int64_t lines_per_row() const { return depthwise ? tap_rows : rows.stride / line_stride(); }
+  [[nodiscard]] int64_t line_stride() const { return std::gcd(rows.stride, tap_stride()); }
   [[nodiscard]] int64_t lines() const;
   /// Has room for staging and for tiles to run over.
   [[nodiscard]] int64_t plane_bytes() const { return round_up(lines() * line_bytes() + 4 * v.bytes, 64); }

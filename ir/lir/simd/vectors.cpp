@@ -23,11 +23,11 @@ int64_t Vectors::block_vectors(int64_t outputs, int64_t planes) const {
   return best;
 }
 
-double Vectors::block_cycles(int64_t rows, int64_t vectors, int64_t steps, bool is_short) const {
+double Vectors::block_cycles(int64_t rows, int64_t vectors, int64_t steps, int finish) const {
   // Two dot products start in a cycle, and each takes four.
   const auto tile = [&](int64_t size) {
     const auto sums = static_cast<double>(size * vectors);
-    return 10 + std::max(sums / 2, 4.0) * static_cast<double>(steps) + sums * (is_short ? 2 : 5);
+    return 10 + std::max(sums / 2, 4.0) * static_cast<double>(steps) + sums * (finish == ITC_FINISH_WIDE ? 5 : 2);
   };
   const int64_t large = tile_rows(vectors);
   const int64_t whole = rows / large;

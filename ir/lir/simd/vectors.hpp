@@ -28,7 +28,7 @@ struct Vectors {
   [[nodiscard]] int64_t block_vectors(int64_t outputs, int64_t planes) const;
 
   /// The cycles for `rows` staged rows against a block, whose lanes each take `steps` dot products.
-  [[nodiscard]] double block_cycles(int64_t rows, int64_t vectors, int64_t steps, bool is_short) const;
+  [[nodiscard]] double block_cycles(int64_t rows, int64_t vectors, int64_t steps, int finish) const;
   /// The rows of the largest tile.
   [[nodiscard]] int64_t tile_rows(int64_t vectors) const { return vectors == tile_vectors ? 6 : 8; }
 
