@@ -22,7 +22,7 @@ bool is_numbered_argument(std::string_view name) {
 
 /// PyTorch has many operators in several of these places, such as torch.relu and torch.nn.functional.relu.
 std::string_view without_module(std::string_view name) {
-  for (const std::string_view module : {"torch.nn.functional.", "torch.Tensor.", "torch."}) {
+  for (const std::string_view module : {"torch.nn.functional.", "torch.Tensor.", "torch.ops.aten.", "torch."}) {
     if (name.starts_with(module)) return name.substr(module.size());
   }
   return name;
@@ -60,7 +60,7 @@ size_t Registry::position_of(std::string_view name) const {
   if (found == operators_.end() && !name.empty()) found = std::ranges::find(operators_, name, &Operator::torch_name);
   if (found == operators_.end() && name.starts_with("torch.")) {
     found = std::ranges::find_if(operators_, [&](const Operator& op) {
-      return op.generate && without_module(op.torch_name) == without_module(name);
+      return !op.torch_name.empty() && without_module(op.torch_name) == without_module(name);
     });
   }
   if (found == operators_.end())

@@ -97,7 +97,9 @@ Tensors Fidelity::unweighted(const hir::Graph& graph, const Tensors& inputs, con
   (void)hir::run(graph, inputs, [&](ValueId id, const at::Tensor& x) {
     at::Tensor seen = hook ? hook(id, x) : x;
     if (const auto found = std::ranges::find(values_, id); found != values_.end()) {
-      results[found - values_.begin()] = seen.nan_to_num(0, 0, 0);
+      Shape shape = seen.sizes().vec();
+      shape[0] = inputs[0].size(0);  // A value that is computed from constants has one sample.
+      results[found - values_.begin()] = seen.nan_to_num(0, 0, 0).expand(shape);
     }
     return seen;
   });

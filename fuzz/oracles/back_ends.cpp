@@ -68,6 +68,37 @@ hir::Graph as_written(hir::Graph graph) {
   return graph;
 }
 
+/// Whether the formula rounds or takes the sign of what it has computed, so that the last bit of a float decides.
+bool jumps_inside(const hir::Formula& formula) {
+  return std::ranges::any_of(formula, [](const hir::Step& step) {
+    return step.x > 0 && step.function >= hir::Function::Sign && step.function <= hir::Function::Trunc;
+  });
+}
+
+/// ONNX Runtime takes a variance as the difference of two means, which cancel where a row is nearly constant.
+bool cancels(const hir::Normalize& op, const at::Tensor& x) {
+  const at::Tensor rows = x.flatten(x.dim() - op.gain.dim());
+  const at::Tensor mean = rows.mean(-1, true);
+  return op.centered &&
+         ((rows - mean).square().mean(-1, true) + op.epsilon).lt(mean.square() * 1e-3).any().item<bool>();
+}
+
+/// Whether float32 gives the graph no one result on these samples, in a way that disturbed roundings do not show.
+bool is_fragile(const hir::Graph& graph, const hir::Tensors& samples) {
+  const hir::Edges edges(graph);
+  bool found = false;
+  std::ignore = hir::run(graph, samples, [&](hir::ValueId id, const at::Tensor& x) {
+    if (!x.is_floating_point() || !graph[id].quantizer) return x;
+    at::Tensor rounded = hir::fake_quantize(x, *graph[id].quantizer);
+    for (const int reader : edges.readers[id]) {
+      if (const auto* unary = graph.nodes[reader].as<hir::Unary>()) found |= jumps_inside(unary->formula);
+      if (const auto* normalize = graph.nodes[reader].as<hir::Normalize>()) found |= cancels(*normalize, rounded);
+    }
+    return rounded;
+  });
+  return found;
+}
+
 }  // namespace
 
 void check_same_results(const lir::Program& a, const lir::Program& b, const IntegerSamples& samples) {
@@ -109,6 +140,7 @@ void check_qdq_onnx(OnnxRuntime& runtime, const hir::Graph& quantized, const hir
       const double step = value.type == at::kFloat ? value.quantizer->scale : 0;
       const double error = distance(got[run][k], wanted);
       if (error <= 1.01 * step) continue;
+      if (disturbed.empty() && is_fragile(graph, samples)) return;
       while (disturbed.size() < kDisturbedRuns) disturbed.push_back(simulate(graph, samples, &random));
       double spread = 0;
       for (const std::vector<hir::Tensors>& results : disturbed)

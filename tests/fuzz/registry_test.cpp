@@ -4,6 +4,8 @@
 
 #include <boost/test/unit_test.hpp>
 
+#include "frontend/operator_list.hpp"
+#include "frontend/operators/table.hpp"
 #include "fuzz/growth.hpp"
 #include "ir/error.hpp"
 
@@ -58,13 +60,23 @@ BOOST_AUTO_TEST_CASE(a_seed_gives_one_model) {
   BOOST_TEST(listing(Growth::grow(registry, 5)) != listing(Growth::grow(registry, 6)));
 }
 
-BOOST_AUTO_TEST_CASE(every_generator_makes_calls_that_pytorch_accepts) {
+BOOST_AUTO_TEST_CASE(every_rule_of_the_importer_has_a_generator_that_works) {
   const Registry standard = Registry::standard();
+  std::set<const frontend::Rule*> reached;
   for (const Operator& op : standard.list()) {
     if (!op.generate) continue;
     Registry alone;
     alone.add(op);
-    BOOST_TEST_CONTEXT(op.name) { BOOST_CHECK_NO_THROW(std::ignore = Growth::grow(alone, 1)); }
+    for (uint64_t seed = 1; seed <= 3; ++seed) {
+      for (const Call& call : Growth::grow(alone, seed).calls) {
+        reached.insert(frontend::find_rule(call.target.substr(0, call.target.find('.'))));
+      }
+    }
+  }
+  for (const frontend::OperatorGroup& group : frontend::supported_operators()) {
+    for (const std::string& name : group.names) {
+      BOOST_TEST(reached.contains(frontend::find_rule(name)), "fuzz/generators has nothing for " << name);
+    }
   }
 }
 

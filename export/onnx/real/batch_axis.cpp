@@ -109,7 +109,8 @@ Candidates follow(const hir::Reshape& op, const Operand& x) {
 
 class Search {
  public:
-  Search(const hir::Graph& graph, bool reshapes_may_transpose) : graph_(graph), reshapes_may_transpose_(reshapes_may_transpose), candidates_(graph.values.size()) {}
+  Search(const hir::Graph& graph, bool reshapes_may_transpose)
+      : graph_(graph), reshapes_may_transpose_(reshapes_may_transpose), candidates_(graph.values.size()) {}
 
   /// Whether every value was left with exactly one candidate.
   bool run() {
@@ -133,7 +134,9 @@ class Search {
   static bool holds(const Candidates& list, const BatchAxis& at) { return std::ranges::find(list, at) != list.end(); }
 
   [[nodiscard]] Candidates successors(const hir::Node& node, size_t position, BatchAxis at) const {
-    return std::visit([&](const auto& op) { return follow(op, Operand{graph_, node, position, at, reshapes_may_transpose_}); }, node.op);
+    return std::visit(
+        [&](const auto& op) { return follow(op, Operand{graph_, node, position, at, reshapes_may_transpose_}); },
+        node.op);
   }
 
   /// The places in the first output that all operands can lead to.

@@ -1,0 +1,49 @@
+// Graphs that campaigns have found faults with, each taken through all oracles that need no other program.
+
+#include <ATen/ATen.h>
+
+#include <boost/test/unit_test.hpp>
+
+#include "fuzz/growth.hpp"
+#include "fuzz/judge.hpp"
+
+namespace itc::fuzz {
+namespace {
+
+void check_passes(const Generator& generate, const quant::Options& options = {.effort = quant::Effort::Fast}) {
+  Registry registry;
+  registry.add({"case", "", 1, generate});
+  Trial trial{Growth::grow(registry, 1)};
+  trial.settings.name = "model";
+  trial.settings.quantization = options;
+  const std::optional<Failure> failure = judge(trial, {}).failure;
+  BOOST_TEST(!failure, (failure ? failure->stage + ": " + failure->message : ""));
+}
+
+Ref normal(Growth& g, Shape shape) {
+  shape.insert(shape.begin(), kSampleCount);
+  return g.argument(g.normal(shape));
+}
+
+BOOST_AUTO_TEST_SUITE(regressions)
+
+BOOST_AUTO_TEST_CASE(fake_quantize_with_one_scale) {
+  check_passes([](Growth& g) { g.call("fake_quantize_per_tensor_affine", {normal(g, {1, 8}), 0.02, 138, 0, 255}); });
+}
+
+BOOST_AUTO_TEST_CASE(antialiased_resize) {
+  check_passes(
+      [](Growth& g) { g.call("_upsample_bilinear2d_aa.vec", {normal(g, {1, 2, 5, 13}), Shape{3, 4}, false}); });
+}
+
+BOOST_AUTO_TEST_CASE(an_output_that_rewrites_make_constant) {
+  check_passes([](Growth& g) {
+    const Ref zero = g.call("masked_fill.Scalar", {normal(g, {1, 1}), g.constant(at::ones({1, 1}, at::kBool)), 0});
+    g.call("matmul", {zero, g.constant(g.normal({1, 31}))});
+  });
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+}  // namespace
+}  // namespace itc::fuzz
