@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import torch
 from qonnx.core.modelwrapper import ModelWrapper
 from qonnx.core.onnx_exec import execute_onnx
 from qonnx.util.cleanup import cleanup_model
@@ -22,14 +23,15 @@ FEW = 8
 # Runs each model of a folder on its samples, on whatever processor it is given.
 RUN_FEW = """
 import pathlib, sys, numpy, onnxruntime
-options = onnxruntime.SessionOptions()
-options.intra_op_num_threads = 1
 for out in pathlib.Path(sys.argv[1]).iterdir():
-    for name in ["model.onnx", "model.int.onnx"]:
+    for name, precise in [("model.onnx", "0"), ("model.onnx", "1"), ("model.int.onnx", "0")]:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.add_session_config_entry("session.x64quantprecision", precise)
         session = onnxruntime.InferenceSession(out / name, options)
         port = session.get_inputs()[0].name
         results = [session.run(None, {port: x[None]})[0] for x in numpy.load(out / f"{name}.in.npy")]
-        numpy.save(out / f"{name}.out.npy", numpy.concatenate(results))
+        numpy.save(out / f"{name}.{precise}.npy", numpy.concatenate(results))
 """
 
 
@@ -39,8 +41,6 @@ def sqnr(expected: np.ndarray, got: np.ndarray) -> float:
 
 
 def run_float(model: Path, samples: np.ndarray) -> np.ndarray:
-    import torch
-
     module = torch.jit.load(model)
     with torch.no_grad():
         return np.concatenate([module(batch).numpy() for batch in torch.tensor(samples).split(32)])
@@ -67,8 +67,7 @@ def fused_share(model: Path) -> str:
         return Counter(node.op_type for node in onnx.load(path, format="protobuf").graph.node)
 
     written, fused = count(model), count(model.with_suffix(".fused"))
-    in_integers = sum(fused[op] for op in ["QLinearConv", "QGemm", "QLinearAdd"])
-    return f"{in_integers} of {written['Conv'] + written['Gemm'] + written['Add']}"
+    return f"{fused['QLinearConv'] + fused['QGemm']} of {written['Conv'] + written['Gemm']}"
 
 
 def arrays_match(out: Path) -> bool:
@@ -102,7 +101,7 @@ def check_model(tool: Path, source: Path, out: Path, options: list[str]) -> dict
         "QDQ, dB": f"{qdq:.2f}",
         "Fused": fused_share(out / "model.onnx"),
         "Integer ONNX exact": np.array_equal(run_onnx(out / "model.int.onnx", raw["input0"], 1), raw["output0"]),
-        "QONNX from interpreter, dB": f"{sqnr(real, run_qonnx(out / 'model.qonnx.onnx', samples[:FEW])):.1f}",
+        "QONNX, dB": f"{sqnr(real, run_qonnx(out / 'model.qonnx.onnx', samples[:FEW])):.1f}",
         "Arrays equal": arrays_match(out),
         "Same bytes": repeats,
     }
@@ -111,8 +110,9 @@ def check_model(tool: Path, source: Path, out: Path, options: list[str]) -> dict
 def check_without_vnni(out: Path) -> dict[str, object]:
     real, raw = (np.load(out / name)["output0"][:FEW] for name in ["real.npz", "raw.npz"])
     return {
-        "Haswell: integer exact": np.array_equal(np.load(out / "model.int.onnx.out.npy"), raw),
-        "Haswell: QDQ from interpreter, dB": f"{sqnr(real, np.load(out / 'model.onnx.out.npy')):.1f}",
+        "Haswell: integer exact": np.array_equal(np.load(out / "model.int.onnx.0.npy"), raw),
+        "Haswell: QDQ, dB": f"{sqnr(real, np.load(out / 'model.onnx.0.npy')):.1f}",
+        "With x64quantprecision": f"{sqnr(real, np.load(out / 'model.onnx.1.npy')):.1f}",
     }
 
 

@@ -71,7 +71,9 @@ def save_case(folder, module, *samples, kind="export", eval_count=16):
     np.savez(folder / "eval.npz", **{name: array[-eval_count:] for name, array in arrays.items()})
     inputs = [array[-eval_count:] for array in arrays.values()]
     with torch.no_grad():
-        expected = one_by_one(lambda x: [np.asarray(y).copy() for y in tree_leaves(module(*map(torch.tensor, x)))], inputs)
+        expected = one_by_one(
+            lambda x: [np.asarray(y).copy() for y in tree_leaves(module(*map(torch.tensor, x)))], inputs
+        )
     return Case(model, folder / "calib.npz", folder / "eval.npz", inputs, expected)
 
 

@@ -50,7 +50,9 @@ def operators(path):
 
 
 def read_arrays(folder):
-    found = re.findall(r"^const (\w+) model_(\w+)\[\] = \{(.*?)\};", (folder / "model_arrays.h").read_text(), re.S | re.M)
+    found = re.findall(
+        r"^const (\w+) model_(\w+)\[\] = \{(.*?)\};", (folder / "model_arrays.h").read_text(), re.S | re.M
+    )
     types = {"float": "float32"}
     return {name: np.array(text.split(","), types.get(kind, kind[:-2])) for kind, name, text in found}
 
@@ -64,7 +66,10 @@ def onnx_weights(path):
 
 @pytest.mark.parametrize("options", ["--narrow", "--narrow-acts", "--bits 4"])
 def test_onnx_runtime_fuses_it_into_integer_kernels(residual, options, tmp_path):
-    path = residual[1].quantize("--format", "onnx", "--strict-bits", "--min-sqnr", 0, *options.split()).folder / "model.onnx"
+    path = (
+        residual[1].quantize("--format", "onnx", "--strict-bits", "--min-sqnr", 0, *options.split()).folder
+        / "model.onnx"
+    )
     onnx_session(path, optimized=tmp_path / "fused.onnx")
     fused = operators(tmp_path / "fused.onnx")
     assert (fused["QLinearConv"], fused["QLinearAdd"], fused["QGemm"]) == (2, 1, 1), fused
@@ -82,7 +87,11 @@ def test_each_channel_keeps_its_own_border(residual):
 
 @pytest.mark.parametrize("bits", [3, 8, 11])
 def test_the_arrays_hold_the_weights_of_the_onnx_file(residual, bits):
-    folder = residual[1].quantize("--format", "onnx,arrays", "--weight-bits", bits, "--narrow", "--strict-bits", status=None).folder
+    folder = (
+        residual[1]
+        .quantize("--format", "onnx,arrays", "--weight-bits", bits, "--narrow", "--strict-bits", status=None)
+        .folder
+    )
     arrays = read_arrays(folder)
     for layer, weights in zip(["stem", "inner", "head"], onnx_weights(folder / "model.onnx"), strict=True):
         assert arrays[f"{layer}_weight"].dtype == weights.dtype == (np.int8 if bits <= 8 else np.int16)
