@@ -41,6 +41,7 @@ std::optional<hir::Samples> find_calibration(const hir::Graph& imported, Report&
                     settings.model.string(), imported.inputs.size(), ranges.size());
   }
   report.settings.quantization.synthetic_samples = true;
+  report.settings.quantization.input_ranges = ranges;
   report.calibration = Calibration::BatchNorm;
   if (std::optional<hir::Samples> samples = quant::samples_from_batch_norm(imported, ranges)) return samples;
   report.calibration = ranges.empty() ? Calibration::WeightsOnly : Calibration::InputRange;
@@ -98,9 +99,9 @@ Report quantize_model(Settings given) {
   std::ranges::copy(model.quantized.notes, std::back_inserter(report.notes));
   if (model.pruned) report.rewrites[std::string(lowering::kConstantChannels)] = static_cast<int>(model.pruned->channels);
 
-  const hir::Samples judged = evaluation ? *evaluation : hir::affordable(graph, *calibration, 2e11, 8, 256);
+  const hir::Samples judged = evaluation ? *evaluation : hir::affordable(graph, *calibration, 2e10, 8, 256);
   report.accuracy = measure_accuracy(graph, model.program(), judged);
-  const hir::Samples few = hir::affordable(graph, judged, 2e10, 2, 16);
+  const hir::Samples few = hir::affordable(graph, judged, 4e9, 2, 16);
   report.layers = report_layers(model.quantized.graph, measure_values(model.quantized.reference, model.lowered, few));
   report.inputs = report_inputs(model.quantized.graph);
   diagnose(model.quantized, few, report);

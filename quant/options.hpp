@@ -7,6 +7,9 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
+
+#include "ir/input_range.hpp"
 
 namespace itc::quant {
 
@@ -58,6 +61,7 @@ struct Options {
   double percentile = 99.999;
   std::set<Method> left_out;
   bool synthetic_samples = false;  ///< Ranges then get more room, as real inputs will differ.
+  std::vector<InputRange> input_ranges;  ///< With synthetic samples, what real inputs stay within: none, or one each.
 
   [[nodiscard]] bool uses(Method method) const {
     return effort >= (method >= Method::BlockTuning ? Effort::Best : Effort::Normal) && !left_out.contains(method);

@@ -96,7 +96,8 @@ int main(int argc, char** argv) {
   using namespace itc::cli;
   // Tensors come and go by the thousand; handing each back to the system costs more than computing it.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  mallopt(M_TOP_PAD, 64 << 20);
   at::set_num_threads(1);
   Status status = kDone;
   try {

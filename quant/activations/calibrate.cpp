@@ -11,6 +11,7 @@
 #include "quant/activations/ranges.hpp"
 #include "quant/activations/sensitivity.hpp"
 #include "quant/activations/shared_scales.hpp"
+#include "quant/activations/widening.hpp"
 #include "quant/tunable.hpp"
 
 namespace itc::quant {
@@ -38,7 +39,7 @@ Interval where_it_varies(const hir::Formula& formula, Interval range) {
 }
 
 RangeLimits limits_of(const hir::Graph& graph, const hir::Edges& edges, const Group& group,
-                      const RangeStatistics& seen) {
+                      const RangeStatistics& seen, const Options& options) {
   RangeLimits limits{.is_constant = graph[group.source].is_constant()};
   const auto require = [&](double value) {
     if (std::isfinite(value))
@@ -53,6 +54,21 @@ RangeLimits limits_of(const hir::Graph& graph, const hir::Edges& edges, const Gr
       }
     }
   }
+  const auto input = std::ranges::find(graph.inputs, group.source, &hir::Input::value);
+  if (input != graph.inputs.end() && !options.input_ranges.empty()) {
+    const InputRange& range = options.input_ranges[input - graph.inputs.begin()];
+    require(range.low);
+    require(range.high);
+    limits.useful = limits.required;
+    return limits;
+  }
+  Interval wanted;
+  const auto is_output = [&](hir::ValueId id) { return edges.is_output[id]; };
+  if (options.synthetic_samples && (input != graph.inputs.end() || std::ranges::any_of(group.members, is_output))) {
+    // Real inputs have rarer extremes than synthetic ones, and a model is surer of them.
+    const double room = (seen.max - seen.min) * tunable("ROOM", 0.25);
+    wanted = {seen.min < 0 ? seen.min - room : 0, seen.max > 0 ? seen.max + room : 0};
+  }
   if (const std::optional<int> reader = edges.only_reader(group.source)) {
     if (const auto* unary = graph.nodes[*reader].as<hir::Unary>()) {
       limits.useful = where_it_varies(unary->formula, {seen.min, seen.max});
@@ -64,6 +80,8 @@ RangeLimits limits_of(const hir::Graph& graph, const hir::Edges& edges, const Gr
     limits.useful.low = std::max<double>(limits.useful.low, std::min(clamp.low, 0.0F));
     limits.useful.high = std::min<double>(limits.useful.high, std::max(clamp.high, 0.0F));
   }
+  require(std::max(wanted.low, limits.useful.low));
+  require(std::min(wanted.high, limits.useful.high));
   return limits;
 }
 
@@ -95,7 +113,7 @@ class Calibration {
     const hir::Edges edges(graph);
     for (const Group& group : groups) {
       limits_.push_back(group.fixed ? RangeLimits{}
-                                    : limits_of(graph, edges, group, statistics.ranges.at(group.source)));
+                                    : limits_of(graph, edges, group, statistics.ranges.at(group.source), options));
     }
   }
 
@@ -128,13 +146,14 @@ class Calibration {
     return expected_cost(*graph_[id].quantizer, statistics_.ranges.at(id), sensitivities.at(id), limits_[index]);
   }
 
-  /// The groups that may widen with what each costs at the outputs now, dearest first.
-  [[nodiscard]] std::vector<std::pair<double, size_t>> costs(const Sensitivities& sensitivities) const {
-    std::vector<std::pair<double, size_t>> found;
+  [[nodiscard]] std::vector<Narrow> narrow_groups(const Sensitivities& sensitivities) const {
+    std::vector<Narrow> found;
     for (size_t index = 0; index < groups_.size(); ++index) {
-      if (groups_[index].may_widen) found.emplace_back(cost(index, sensitivities), index);
+      if (!groups_[index].may_widen) continue;
+      const hir::ValueId id = groups_[index].source;
+      const double typical = statistics_.ranges.at(id).histogram.median_magnitude();
+      found.push_back({index, cost(index, sensitivities), typical / graph_[id].quantizer->scale});
     }
-    std::ranges::sort(found, std::greater());
     return found;
   }
 
@@ -158,12 +177,8 @@ std::set<hir::ValueId> sources_of(const std::vector<Group>& groups) {
 
 std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& groups, const Statistics& statistics,
                                    const hir::Samples& samples, const Fidelity& fidelity, const Options& options) {
-  // A model is ruined when rounding its activations alone brings it under 24 dB. Widening then goes on to 27 dB.
-  const double ruined = std::pow(10, -tunable("RUINED", 24) / 10);
-  const double mended = ruined / 2;
-
   std::optional<Sensitivities> sensitivities;
-  const auto measure = [&] { sensitivities = measure_sensitivity(graph, samples, fidelity, statistics); };
+  const auto measure = [&] { sensitivities = measure_sensitivity(graph, samples, fidelity, statistics, options); };
   const bool by_output_error = options.uses(Method::OutputRanges) && options.calibrator == Calibrator::Automatic;
   if (by_output_error) measure();
 
@@ -177,37 +192,26 @@ std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& 
 
   std::vector<std::string> widened;
   if (std::ranges::none_of(groups, &Group::may_widen)) return widened;
-  double distance = fidelity.distance(graph);
+  const double distance = fidelity.distance(graph);
   if (tunable("DEBUG", 0)) fmt::print(stderr, "acts only {:.1f}\n", -10 * std::log10(distance));
-  if (tunable("DEBUG", 0) > 1 && sensitivities) { int n=0; for (auto [c, i] : calibration.costs(*sensitivities)) if (n++<12) fmt::print(stderr, " {}:{:.1f}", groups[i].name, -10*std::log10(c)); fmt::print(stderr, "\n"); }
-  if (distance <= ruined) return widened;
+  if (!is_ruined(distance)) return widened;
   if (!sensitivities) measure();
-  // One tensor of a sum cannot be widened to any effect while the others share its scale.
-  if (shares_scales) calibration.choose_all(&*sensitivities);
-  const std::vector<std::pair<double, size_t>> costs = calibration.costs(*sensitivities);
-  double remaining = 0;
-  for (const auto& [cost, index] : costs) remaining += cost;
-  // The costs are estimates, so each round widens as many as they call for and then measures again.
-  for (auto next = costs.begin(); distance > mended && next != costs.end() && next->first > 0;) {
-    const double goal = remaining * std::clamp(0.9 * mended / distance, 0.1, 0.7);
-    if (remaining < std::min(mended, distance / 10) / 2) break;
-    for (; next != costs.end() && remaining > goal; ++next) {
-      calibration.choose(next->second, kWideBits, nullptr);
-      widened.push_back(groups[next->second].name);
-      remaining -= next->first;
-      if (tunable("DEBUG", 0)) fmt::print(stderr, "  widen {} {:.1f}\n", widened.back(), -10 * std::log10(next->first));
-    }
-    distance = fidelity.distance(graph);
-    if (tunable("DEBUG", 0))
-      fmt::print(stderr, "predicted {:.1f} measured {:.1f}\n", -10 * std::log10(remaining), -10 * std::log10(distance));
+  if (shares_scales) {
+    // One tensor of a sum cannot be widened to any effect while the others share its scale.
+    calibration.choose_all(&*sensitivities);
+    fit_products_to_accumulator(graph, groups, options);
   }
+  widen(graph, groups, calibration.narrow_groups(*sensitivities), distance, fidelity, [&](size_t index) {
+    calibration.choose(index, kWideBits, nullptr);
+    widened.push_back(groups[index].name);
+  });
   return widened;
 }
 
 IdealScales ideal_scales(hir::Graph graph, const std::vector<Group>& groups, const Statistics& statistics,
                          const hir::Samples& samples, const Fidelity& fidelity, Options options) {
   options.power_of_two = false;
-  const Sensitivities sensitivities = measure_sensitivity(graph, samples, fidelity, statistics);
+  const Sensitivities sensitivities = measure_sensitivity(graph, samples, fidelity, statistics, options);
   Calibration calibration(graph, groups, statistics, options);
   calibration.choose_all(&sensitivities);
   IdealScales ideal;

@@ -43,6 +43,9 @@ struct Histogram {
 
   void merge(Histogram other);
 
+  /// Of the values that are not zero.
+  [[nodiscard]] float median_magnitude() const;
+
   Bins bins;
   std::vector<double> counts;
 };
