@@ -33,7 +33,7 @@ Split split(const hir::Graph& graph, const hir::Samples& samples) {
   std::vector<int64_t> held;
   for (int64_t i = 0; i < samples.count; ++i) (i % kPeriod == kPeriod / 2 ? held : fitting).push_back(i);
   return {hir::pick(samples, std::move(fitting)),
-          hir::affordable(graph, hir::pick(samples, std::move(held)), 3e10, 8, 64)};
+          hir::affordable(graph, hir::pick(samples, std::move(held)), 6e10, 8, 64)};
 }
 
 void note_widened(std::vector<std::string> names, const Options& options, std::vector<std::string>& notes) {

@@ -74,7 +74,7 @@ void widen(const hir::Graph& graph, const std::vector<Group>& groups, const std:
   constexpr double kFewSteps = 8;
   widen_until(distance_at(27), [&](const Offer& offer) { return offer.price <= budget; });
   widen_until(distance_at(23), [](const Offer& offer) { return offer.typical_steps < kFewSteps; });
-  widen_until(distance_at(14), [](const Offer&) { return true; });
+  widen_until(distance_at(12), [](const Offer&) { return true; });
 }
 
 }  // namespace itc::quant

@@ -6,7 +6,6 @@
 
 #include "ir/error.hpp"
 #include "ir/hir/batches.hpp"
-#include "quant/tunable.hpp"
 #include "quant/wavefront.hpp"
 #include "quant/weights/round_weights.hpp"
 #include "quant/widths.hpp"
@@ -82,8 +81,7 @@ void fit_weights(hir::Graph& graph, const hir::Graph& reference, const hir::Samp
     if (can_be_fitted(node)) {
       exact.advance_to(position);
       rounded.advance_to(position);
-      const std::optional<hir::ValueId> addend =
-          tunable("ADDEND", 1) ? addend_of(graph, edges, position) : std::nullopt;
+      const std::optional<hir::ValueId> addend = addend_of(graph, edges, position);
       moments = measure_moments(node.op, twins(node.inputs[0]), addend ? twins(*addend) : Twins{});
     }
     round_node(graph, position, widths[position], moments ? &*moments : nullptr, options);

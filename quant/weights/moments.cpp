@@ -7,7 +7,7 @@
 
 #include "ir/hir/batches.hpp"
 #include "ir/hir/evaluate_windows.hpp"
-#include "quant/tunable.hpp"
+#include "ir/hir/products.hpp"
 
 namespace itc::quant {
 namespace {
@@ -26,7 +26,7 @@ class RowPicker {
     for (const Tensor& batch : input) rows += batch.numel() / (weights.size(1) * groups());
     if (conv_ != nullptr) rows /= element_count(conv_->window.stride);
     // Enough rows to keep chance out of the covariance, within limits of time and memory.
-    const int64_t wanted = std::min({std::max<int64_t>(tunable("ROWS", 48) * columns, 6144),
+    const int64_t wanted = std::min({std::max<int64_t>(48 * columns, 6144),
                                      std::max((int64_t{1} << 35) / (columns * columns * groups()), 2 * columns),
                                      (int64_t{1} << 25) / (columns * groups()) + 1});
     const double excess = static_cast<double>(rows) / static_cast<double>(wanted);
@@ -82,17 +82,25 @@ Tensor gather_rows(int64_t batches, int64_t width, const Pick& pick) {
   return at::cat(pieces, 1);
 }
 
-/// left' * right for each group, in bands of fixed size over the cores; with `lower_only`, up to the diagonal.
+/// left * right' for each group.
+Tensor row_products(const Tensor& left, const Tensor& right) {
+  return left.size(0) == 1 ? hir::apply_weights(left[0], right[0]).unsqueeze(0) : at::bmm(left, right.mT());
+}
+
+/// [groups][rows][width] as [groups][width][rows].
+Tensor transposed(const Tensor& x) { return x.size(0) == 1 ? x[0].t().contiguous().unsqueeze(0) : x.mT(); }
+
+/// The same as row_products, in bands of fixed size over the cores; with `lower_only`, up to the diagonal.
 Tensor product(const Tensor& left, const Tensor& right, bool lower_only = false) {
-  const int64_t band = left.size(2) > 1024 ? 256 : 64;
-  Tensor result = at::zeros({left.size(0), left.size(2), right.size(2)});
-  const int64_t bands = (left.size(2) + band - 1) / band;
+  const int64_t band = left.size(1) > 512 ? 256 : 64;
+  Tensor result = at::zeros({left.size(0), left.size(1), right.size(1)});
+  const int64_t bands = (left.size(1) + band - 1) / band;
   hir::parallel_tensor_work(bands, [&](int64_t index) {
     const int64_t begin = (bands - 1 - index) * band;
-    const int64_t width = lower_only ? begin + band : right.size(2);
+    const int64_t width = lower_only ? begin + band : right.size(1);
     result.slice(1, begin, begin + band)
         .slice(2, 0, width)
-        .copy_(at::bmm(left.slice(2, begin, begin + band).mT(), right.slice(2, 0, width)));
+        .copy_(row_products(left.slice(1, begin, begin + band), right.slice(1, 0, width)));
   });
   return result;
 }
@@ -121,7 +129,7 @@ Moments measure_moments(const hir::Op& layer, const Twins& input, const Twins& a
                              .nan_to_num_(0, 0, 0)
                              .reshape({picker.groups(), -1, columns});
     if (weighs_last) return drift;
-    const Tensor inherited = at::bmm(drift, weights.mT());
+    const Tensor inherited = row_products(drift, weights);
     if (addend.exact.empty()) return inherited;
     return inherited + picker.outputs(addend.exact[b] - addend.rounded[b], b).reshape(inherited.sizes());
   });
@@ -132,10 +140,14 @@ Moments measure_moments(const hir::Op& layer, const Twins& input, const Twins& a
   if (columns > kMostColumns) return moments;
   x.sub_(moments.input_mean.unsqueeze(1));
   error.sub_(error.mean(1, true));
-  moments.covariance = product(x, x, true).div_(moments.rows);
-  const int64_t half = moments.rows / 2;
-  const Tensor early = product(error.slice(1, 0, half), x.slice(1, 0, half));
-  const Tensor late = product(error.slice(1, half), x.slice(1, half));
+  const auto add_covariances = [&](int64_t begin, int64_t end) {
+    const Tensor inputs = transposed(x.slice(1, begin, end));
+    const Tensor own = product(inputs, inputs, true).div_(moments.rows);
+    moments.covariance = moments.covariance.defined() ? moments.covariance.add_(own) : own;
+    return product(transposed(error.slice(1, begin, end)), inputs);
+  };
+  const Tensor early = add_covariances(0, moments.rows / 2);
+  const Tensor late = add_covariances(moments.rows / 2, moments.rows);
   moments.error_covariance = weighed(at::stack({early + late, early - late}).div_(moments.rows));
   return moments;
 }
