@@ -9,6 +9,9 @@
 
 namespace itc::c {
 
+/// A sum of products with 8-bit inputs fits 16 bits if the magnitudes of its weights add up to no more.
+constexpr int kHalfWordCapacity = 255;
+
 /// The bits by which sums of up to `bound` must move up, so that requantizing them needs only the upper word of a
 /// product; nothing if they have no room for that.
 [[nodiscard]] std::optional<int> lift_for_high_product(int shift, int64_t bound);

@@ -8,7 +8,7 @@
 
 namespace itc::c {
 
-void Listing::emit(std::string_view instruction, int64_t bytes, double cycles) {
+void Listing::accept(std::string_view instruction, int64_t bytes, double cycles) {
   lines_.append("    \"").append(instruction).append("\\n\"\n");
   bytes_ += bytes;
   add_cycles(cycles);
@@ -28,8 +28,10 @@ void Listing::at_end(const std::function<void()>& body) {
 }
 
 void Listing::repeat(double times, const std::function<void()>& body) {
+  flush();
   const double outer = std::exchange(repeats_, repeats_ * times);
   body();
+  flush();
   repeats_ = outer;
 }
 

@@ -16,8 +16,11 @@ namespace itc::c {
 class Listing {
  public:
   explicit Listing(int64_t stack_bytes = 0) : stack_bytes_(stack_bytes) {}
+  Listing(const Listing&) = default;
+  Listing& operator=(const Listing&) = default;
+  virtual ~Listing() = default;
 
-  void emit(std::string_view instruction, int64_t bytes, double cycles);
+  void emit(std::string_view instruction, int64_t bytes, double cycles) { accept(instruction, bytes, cycles); }
   void add_cycles(double cycles) { cycles_ += cycles * repeats_; }
 
   /// A local label, which a branch names as `{}b` or `{}f`.
@@ -38,6 +41,11 @@ class Listing {
 
   /// Adds the function to the file and returns its name. Each parameter is a C type.
   [[nodiscard]] std::string define(Unit& unit, std::string_view stem, const std::vector<std::string>& parameters) const;
+
+ protected:
+  /// A core that reorders instructions may hold them back until `flush`.
+  virtual void accept(std::string_view instruction, int64_t bytes, double cycles);
+  virtual void flush() {}
 
  private:
   int64_t stack_bytes_;

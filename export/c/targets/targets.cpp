@@ -5,6 +5,7 @@
 #include "export/c/emit.hpp"
 #include "export/c/target.hpp"
 #include "export/c/targets/cortex_m4/kernels.hpp"
+#include "export/c/targets/cortex_m55/kernels.hpp"
 #include "export/c/targets/generic.hpp"
 #include "export/c/targets/scalar/kernels.hpp"
 #include "export/c/targets/simd.hpp"
@@ -28,7 +29,7 @@ const std::vector<Target>& all_targets() {
        .code_size = 1.5,
        .kernels = scalar::cortex_m0_kernels},
       {.name = "cortex-m4", .flash_growth = 0.25, .packed_bits = {2, 3, 4, 5}, .kernels = m4::kernels},
-      {.name = "cortex-m55", .packed_bits = {2, 4}},
+      {.name = "cortex-m55", .packed_bits = {2, 4}, .portable_cycles = 0.8, .kernels = m55::kernels},
       {.name = "rv32imc",
        .packed_bits = {2, 3, 4, 5, 6},
        .portable_cycles = 1.5,

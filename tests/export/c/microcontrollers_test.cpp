@@ -11,7 +11,7 @@ namespace {
 using lir::testing::ProgramMaker;
 using Compiler = device::Toolchain::Compiler;
 
-auto cores() { return boost::unit_test::data::make({"cortex-m4", "cortex-m0", "rv32imc"}); }
+auto cores() { return boost::unit_test::data::make({"cortex-m4", "cortex-m0", "rv32imc", "cortex-m55"}); }
 
 lir::Window random_window(ProgramMaker& maker, int64_t longest) {
   const int64_t kernel = maker.pick({1, 1, 2, 3, 3, 3, 4, 5, 7});
@@ -98,7 +98,7 @@ BOOST_DATA_TEST_CASE(every_compiler_and_level_gives_the_same_bits, cores(), core
 BOOST_DATA_TEST_CASE(narrow_weights_are_packed, cores(), core) {
   const lir::Window window = ProgramMaker::window(8, 3, 1, 1);
   const lir::Conv conv{.rows = window, .columns = window, .in_channels = 64, .out_channels = 64};
-  for (const int bits : {2, 3, 4, 5}) {
+  for (const int bits : find_target(core).packed_bits) {
     const Source source = check_c(one_layer(conv, bits), {.target = core, .flash_budget = 1});
     BOOST_TEST(source.cost.flash_bytes < 64 * 64 * 9 * 4 / (32 / bits) + 6000 * find_target(core).code_size);
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "export/c/targets/layer_facts.hpp"
+
 namespace itc::c::scalar {
 namespace {
 
@@ -20,7 +22,7 @@ void remove_outliers(std::span<int32_t> weights, int span, const std::function<v
   for (size_t first = 0; first < weights.size(); first += span) {
     const std::span<int32_t> part = weights.subspan(first, std::min<size_t>(span, weights.size() - first));
     for (int total = std::transform_reduce(part.begin(), part.end(), 0, std::plus(), magnitude);
-         total > kSpanCapacity;) {
+         total > kHalfWordCapacity;) {
       int32_t& largest = *std::ranges::max_element(part, {}, magnitude);
       total -= magnitude(largest);
       removed(&largest - weights.data(), std::exchange(largest, 0));

@@ -11,9 +11,6 @@ namespace itc::c::scalar {
 /// The weight of a channel for an element, in the order in which inputs are staged.
 using WeightAt = std::function<int32_t(int64_t channel, int64_t element)>;
 
-/// The products of a span fit a lane for any 8-bit inputs if the magnitudes of its weights add up to no more.
-constexpr int kSpanCapacity = 255;
-
 /// Sets the largest weights of each span to 0 until the span fits a lane, and reports each one.
 void remove_outliers(std::span<int32_t> weights, int span, const std::function<void(int64_t, int32_t)>& removed);
 
