@@ -14,6 +14,7 @@ find_library(ZIP_LIBRARY zip REQUIRED)
 # Torch's own package file searches for CUDA and MKL's development files; the CPU build needs two libraries.
 find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
 find_library(C10_LIBRARY c10 REQUIRED)
+find_library(OPENMP_LIBRARY omp REQUIRED)
 find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)
 add_library(LibTorch INTERFACE IMPORTED)
 target_include_directories(LibTorch INTERFACE ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/torch/csrc/api/include)

@@ -5,7 +5,7 @@ itc_library(driver TORCH FOLDERS . USES itc_frontend itc_quant itc_lowering itc_
 target_link_libraries(itc_driver PRIVATE OpenSSL::Crypto)
 
 # The files of the report's page become raw string literals, which report_html.cpp includes.
-foreach(name page.html page.css page.js)
+foreach(name page.html page.css elements.js charts.js layer_table.js sections.js)
   file(READ report_page/${name} text)
   file(CONFIGURE OUTPUT report_page/${name}.inc CONTENT "R\"page(@text@)page\"\n" @ONLY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report_page/${name})
@@ -14,7 +14,7 @@ target_include_directories(itc_driver PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(itc-quant ${cli_sources})
-target_link_libraries(itc-quant PRIVATE itc_driver itc_fuzz CLI11::CLI11 tomlplusplus::tomlplusplus)
+target_link_libraries(itc-quant PRIVATE itc_driver itc_fuzz CLI11::CLI11 tomlplusplus::tomlplusplus ${OPENMP_LIBRARY})
 target_precompile_headers(itc-quant PRIVATE ${common_headers} <ATen/core/Tensor.h> <CLI/CLI.hpp>)
 target_compile_definitions(itc-quant PRIVATE CLI11_COMPILE)
 target_compile_options(itc-quant PRIVATE -O1)

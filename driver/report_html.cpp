@@ -13,7 +13,10 @@ constexpr std::string_view kStyle =
 #include "report_page/page.css.inc"
     ;
 constexpr std::string_view kScript =
-#include "report_page/page.js.inc"
+#include "report_page/elements.js.inc"
+#include "report_page/charts.js.inc"
+#include "report_page/layer_table.js.inc"
+#include "report_page/sections.js.inc"
     ;
 
 std::string escaped(std::string text) {

@@ -1,4 +1,5 @@
-# itc_add_model(NAME MODEL file [CALIB data] [EVAL data] [CONFIG file] [TARGET core] [OPTIONS word...] [DEPENDS file...])
+# itc_add_model(NAME MODEL file [CALIB data] [EVAL data] [CONFIG file] [TARGET core]
+#               [OPTIONS word...] [DEPENDS file...])
 #
 # Makes the static library NAME from the C that itc-quant writes to NAME.quant in the build folder. The model is
 # quantized again when one of the files or options changes, and a check that fails stops the build.

@@ -2,6 +2,7 @@
 #include <c10/util/Exception.h>
 #include <fmt/format.h>
 #include <malloc.h>
+#include <omp.h>
 
 #include <cstring>
 #include <filesystem>
@@ -112,6 +113,7 @@ int main(int argc, char** argv) {
       fmt::print(stderr, "{}\n", itc::printable(line));
     }
   }
-  // LibTorch would take a tenth of a second to unregister its operators.
+  // A full exit takes LibTorch a tenth of a second. Only OpenMP has to clean up: it keeps a file in /dev/shm.
+  omp_pause_resource_all(omp_pause_hard);
   std::quick_exit(status);
 }

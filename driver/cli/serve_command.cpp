@@ -1,5 +1,5 @@
 // The Python package's way in: it starts this once for a model, and so pays for starting LibTorch once. Each line of
-// standard input is a request in JSON, and gets one line back.
+// standard input is a request in JSON, and gets one line back; an empty line is the last.
 
 #include <fmt/format.h>
 
@@ -62,7 +62,7 @@ Action declare_serve(CLI::App& app) {
   app.add_option("DIR", *folder, "The folder that the quantizer wrote")->required();
   return [folder] {
     Server server(*folder);
-    for (std::string line; std::getline(std::cin, line);) {
+    for (std::string line; std::getline(std::cin, line) && !line.empty();) {
       Json reply;
       try {
         reply = server.answer(Json::parse(line));

@@ -85,6 +85,8 @@ def _trace(module: torch.nn.Module, samples: list[Inputs], stem: Path) -> Path:
     if not isinstance(module, torch.jit.ScriptModule):
         examples = [by_name or in_order for in_order, by_name in samples]
         keyword = "example_kwarg_inputs" if samples[0][1] else "example_inputs"
+        # A value that leaves PyTorch, as through item(), would become a constant.
+        warnings.filterwarnings("error", "Converting a tensor to a (Python number|Python list|NumPy array)")
         module = torch.jit.trace(module, **{keyword: examples[0]}, check_inputs=examples, strict=False)
     torch.jit.save(module, str(stem.with_suffix(".pt")))
     return stem.with_suffix(".pt")

@@ -15,6 +15,8 @@ class Options(TypedDict, total=False):
     input_range: Sequence[float] | Sequence[Sequence[float]]
     resize: int | Sequence[int]
     crop: int | Sequence[int]
+    interpolation: Literal["bilinear", "bicubic"]
+    white: float
     mean: float | Sequence[float]
     std: float | Sequence[float]
     bits: int

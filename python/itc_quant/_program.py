@@ -59,8 +59,7 @@ def output_of(*words: object) -> str:
 
 def _stop(process: subprocess.Popen[str], owner: int) -> None:
     if os.getpid() == owner:
-        with process:
-            process.terminate()
+        process.communicate("\n")  # An empty line ends it, even while a forked child holds its input open.
 
 
 class Server:
@@ -90,7 +89,8 @@ class Server:
                 print(json.dumps(request, default=str), file=self._process.stdin, flush=True)
                 line = self._process.stdout.readline()
             except BaseException:
-                self._stop()  # Its late reply would pass for that to the next request.
+                self._process.terminate()  # Its late reply would pass for that to the next request.
+                self._stop()
                 raise
             if not line:
                 raise error_for(self._process.wait(), "")

@@ -102,6 +102,16 @@ def test_errors_are_exceptions():
         itc_quant.quantize(Branches(), IMAGES)
 
 
+def test_trace_bakes_no_value_in(monkeypatch):
+    class Scales(nn.Module):
+        def forward(self, x):
+            return x / x.max().item()
+
+    monkeypatch.delattr(torch, "export")
+    with pytest.raises(itc_quant.InputError, match="cannot be converted"):
+        itc_quant.quantize(Scales(), IMAGES[:1])
+
+
 def test_typed_options_are_those_of_the_program():
     options = {name.replace("-", "_") for name in re.findall(r"^  --([a-z-]+)", itc("--help").stdout, re.MULTILINE)}
     assert set(itc_quant.Options.__annotations__) == options - {"calib", "eval", "list_rewrites", "version"}
