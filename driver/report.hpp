@@ -85,6 +85,7 @@ struct Report {
   std::optional<c::Cost> cost;
   std::vector<Advice> advice;  ///< The worst layer first.
   std::vector<std::string> notes;
+  std::vector<std::string> warnings;  ///< Reasons to doubt a result that passed.
   std::vector<std::string> failures;  ///< Checks that the result did not pass. The files are written all the same.
   std::vector<std::string> files;
   std::map<std::string, std::string> sha256;  ///< Of "model", "calib", "eval" and the model's files, by name.

@@ -13,8 +13,8 @@ constexpr std::string_view kStyle =
 #include "report_page/page.css.inc"
     ;
 constexpr std::string_view kScript =
-#include "report_page/elements.js.inc"
 #include "report_page/charts.js.inc"
+#include "report_page/elements.js.inc"
 #include "report_page/layer_table.js.inc"
 #include "report_page/sections.js.inc"
     ;
@@ -32,9 +32,9 @@ std::string html_of(const Report& report) {
   std::string data = json_of(report);
   c10::ReplaceAll(data, "<", "\\u003c");
   return fmt::format(kPage, fmt::arg("name", escaped(report.settings.name)), fmt::arg("style", kStyle),
-                     fmt::arg("state", !report.failures.empty() ? "failed"
-                                       : report.accuracy        ? "passed"
-                                                                : "partial"),
+                     fmt::arg("state", !report.failures.empty()                     ? "failed"
+                                       : report.accuracy && report.warnings.empty() ? "passed"
+                                                                                    : "partial"),
                      fmt::arg("verdict", escaped(verdict_of(report))), fmt::arg("summary", escaped(summary_of(report))),
                      fmt::arg("data", data), fmt::arg("script", kScript));
 }

@@ -85,6 +85,7 @@ std::string json_of(const Report& report) {
       {"sha256", report.sha256},
       {"target", settings.target},
       {"failures", report.failures},
+      {"warnings", report.warnings},
       {"notes", report.notes},
       {"calibration", kCalibrations[static_cast<size_t>(report.calibration)]},
       {"calibration_samples", report.calibration_samples},

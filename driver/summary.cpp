@@ -73,7 +73,8 @@ std::string verdict_of(const Report& report) {
   } else if (accuracy.agreement) {
     finding = fmt::format("{:.2f} % of the answers agree with the float model's", *accuracy.agreement);
   }
-  return fmt::format("Passed: {} on {} {}.", finding, accuracy.samples, evaluated_on(report));
+  return fmt::format("Passed{}: {} on {} {}.", report.warnings.empty() ? "" : " with a warning", finding,
+                     accuracy.samples, evaluated_on(report));
 }
 
 std::string summary_of(const Report& report) {
@@ -100,6 +101,7 @@ std::string summary_of(const Report& report) {
     if (cycles > 0) line("Cycles", fmt::format("about {} on {} (an estimate)", cycles, report.settings.target));
   }
   for (const std::string& note : report.notes) line("Note", note);
+  for (const std::string& warning : report.warnings) line("Warning", warning);
   if (!report.advice.empty()) {
     const Advice& worst = report.advice.front();
     line("Worst layer",

@@ -164,8 +164,9 @@ Status quantize(CLI::App& app, Arguments& arguments) {
   if (!arguments.quiet) {
     fmt::print("{}", summary_of(report));
     std::fflush(stdout);
-  } else if (!report.accuracy) {
-    fmt::print(stderr, "itc-quant: {}\n", verdict_of(report));
+  } else {
+    if (!report.accuracy) fmt::print(stderr, "itc-quant: {}\n", verdict_of(report));
+    for (const std::string& warning : report.warnings) fmt::print(stderr, "itc-quant: {}\n", printable(warning));
   }
   for (const std::string& failure : report.failures) fmt::print(stderr, "itc-quant: {}\n", printable(failure));
   return report.failures.empty() ? kDone : kCheckFailed;

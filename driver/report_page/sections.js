@@ -31,6 +31,7 @@ function showFigures() {
 
   const synthetic = { "batch-norm": "the BatchNorm statistics", "input-range": "--input-range" }[report.calibration];
   const notes = [
+    ...report.warnings,
     ...(synthetic ? [`Calibrated on synthetic samples, made from ${synthetic}. Real ones (--calib) do better.`] : []),
     ...report.notes,
   ];

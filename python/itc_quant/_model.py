@@ -116,6 +116,8 @@ def _quantize(folder: Path, words: list[Any], scratch: object) -> QuantizedModel
     model = QuantizedModel(folder, summary, scratch)
     if model.report["accuracy"] is None:
         warnings.warn(model.report["verdict"], stacklevel=3)
+    for warning in model.report["warnings"]:
+        warnings.warn(warning, stacklevel=3)
     return model
 
 
