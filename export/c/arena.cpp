@@ -4,12 +4,16 @@
 
 #include <algorithm>
 #include <numeric>
+#include <random>
 #include <ranges>
 
 #include "export/c/whole_numbers.hpp"
 
 namespace itc::c {
 namespace {
+
+/// Buffers placed in the search for one layout.
+constexpr int64_t kSearchWork = 20000;
 
 struct Buffer {
   int64_t bytes = 0;
@@ -86,29 +90,51 @@ std::vector<int64_t> first_fit(const std::vector<Buffer>& buffers, const std::ve
 }  // namespace
 
 Arena lay_out_arena(const lir::Program& program, const Storage& storage, const std::vector<Group>& groups,
-                    int64_t alignment) {
+                    int64_t alignment, int64_t enough_bytes) {
   const std::vector<Buffer> buffers = list_buffers(program, storage, groups);
   std::vector<size_t> order;
   for (size_t b = 0; b < buffers.size(); ++b) {
     if (buffers[b].bytes > 0) order.push_back(b);
   }
+  std::vector<size_t> best_order;
   std::vector<int64_t> best;
   Arena arena;
-  // No one order packs every model well. Later buffers go first, since an output lies below the input it overwrites.
-  const auto try_descending = [&](auto key) {
-    std::ranges::stable_sort(order, std::greater<>(), [&](size_t b) { return key(buffers[b]); });
+  const auto try_order = [&] {
     std::vector<int64_t> offsets = first_fit(buffers, order, groups.size(), alignment);
     int64_t bytes = alignment;
     for (const size_t b : order) bytes = std::max(bytes, round_up(offsets[b] + buffers[b].bytes, alignment));
-    if (best.empty() || bytes < arena.bytes) {
-      best = std::move(offsets);
-      arena.bytes = bytes;
-    }
+    if (!best.empty() && bytes > arena.bytes) return;
+    best_order = order;
+    best = std::move(offsets);
+    arena.bytes = bytes;
+  };
+  // No one order packs every model well. Later buffers go first, since an output lies below the input it overwrites.
+  const auto try_descending = [&](auto key) {
+    std::ranges::stable_sort(order, std::greater<>(), [&](size_t b) { return key(buffers[b]); });
+    try_order();
   };
   try_descending([](const Buffer& b) { return std::tuple(b.family_bytes, b.last, b.first); });
   try_descending([](const Buffer& b) { return std::tuple(b.last - b.first > 1, b.family_bytes, b.last, b.first); });
   try_descending([](const Buffer& b) { return std::tuple(b.last, b.first < b.last, b.bytes); });
   try_descending([](const Buffer& b) { return std::tuple(b.first < b.last, b.last, b.first, b.bytes); });
+
+  // Then a buffer that is live with the highest one takes another place in the order, as long as that does no harm.
+  std::minstd_rand random(1);  // NOLINT(cert-msc*,bugprone-random-generator-seed): the same model gives the same C.
+  const int64_t tries = std::min<int64_t>(400, kSearchWork / (std::ssize(order) + 1));
+  for (int64_t i = 0; i < tries && arena.bytes > enough_bytes && order.size() > 1; ++i) {
+    order = best_order;
+    const Buffer& highest = buffers[std::ranges::max(order, {}, [&](size_t b) { return best[b] + buffers[b].bytes; })];
+    std::vector<int64_t> rivals;
+    for (int64_t k = 0; k < std::ssize(order); ++k) {
+      const Buffer& other = buffers[order[k]];
+      if (other.first <= highest.last + 1 && highest.first <= other.last + 1) rivals.push_back(k);
+    }
+    const auto from = order.begin() + rivals[random() % rivals.size()];
+    const size_t moved = *from;
+    order.erase(from);
+    order.insert(order.begin() + static_cast<int64_t>(random() % (order.size() + 1)), moved);
+    try_order();
+  }
 
   for (const Home& home : storage.homes) arena.tensors.push_back(best[home.root] + home.offset);
   arena.scratch.assign(best.begin() + std::ssize(program.tensors), best.end());

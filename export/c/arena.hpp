@@ -14,9 +14,10 @@ struct Arena {
   int64_t bytes = 0;
 };
 
-/// Packs the tensors, ring buffers and scratch of the groups, which cover all nodes in order.
+/// Packs the tensors, ring buffers and scratch of the groups, which cover all nodes in order. It searches a while
+/// for a packing of at most `enough_bytes`.
 [[nodiscard]] Arena lay_out_arena(const lir::Program& program, const Storage& storage, const std::vector<Group>& groups,
-                                  int64_t alignment);
+                                  int64_t alignment, int64_t enough_bytes);
 
 /// Fills in the steps and blocks of `cost`.
 void describe_arena(const lir::Program& program, const Storage& storage, const std::vector<Group>& groups,

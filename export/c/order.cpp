@@ -20,10 +20,12 @@ class LiveBytes {
   }
 
   [[nodiscard]] int64_t growth(const lir::Node& node) const { return written(node) - freed(node); }
-  [[nodiscard]] int64_t peak() const { return peak_; }
+  /// The peak, and then the sum over all steps: what is free beside the peak is room for faster kernels' scratch.
+  [[nodiscard]] std::pair<int64_t, int64_t> demand() const { return {peak_, total_}; }
 
   void run(const lir::Node& node) {
     peak_ = std::max(peak_, live_ + written(node));
+    total_ += live_ + written(node);
     live_ += growth(node);
     for (const lir::TensorId input : node.inputs) --readers_[input];
   }
@@ -49,6 +51,7 @@ class LiveBytes {
   std::vector<size_t> readers_;
   int64_t live_ = 0;
   int64_t peak_ = 0;
+  int64_t total_ = 0;
 };
 
 /// Always runs the ready node that adds the fewest bytes, among the first few.
@@ -83,10 +86,10 @@ std::vector<size_t> greedy_order(const lir::Program& program) {
   return order;
 }
 
-int64_t peak_bytes(const lir::Program& program, const std::vector<size_t>& order) {
+std::pair<int64_t, int64_t> demand_of(const lir::Program& program, const std::vector<size_t>& order) {
   LiveBytes live(program);
   for (const size_t i : order) live.run(program.nodes[i]);
-  return live.peak();
+  return live.demand();
 }
 
 }  // namespace
@@ -95,7 +98,7 @@ std::vector<size_t> order_nodes(const lir::Program& program) {
   std::vector<size_t> given(program.nodes.size());
   std::iota(given.begin(), given.end(), 0);
   std::vector<size_t> greedy = greedy_order(program);
-  return peak_bytes(program, greedy) < peak_bytes(program, given) ? std::move(greedy) : std::move(given);
+  return demand_of(program, greedy) < demand_of(program, given) ? std::move(greedy) : std::move(given);
 }
 
 std::vector<bool> find_results(const lir::Program& program) {

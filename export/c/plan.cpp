@@ -96,8 +96,8 @@ class Planner {
 
   void add_chains(int first) {
     std::set<std::vector<const Way*>> tried;
-    for (const int64_t cap :
-         {kUnlimited, int64_t{65536}, int64_t{16384}, int64_t{4096}, int64_t{2048}, int64_t{1024}, int64_t{0}}) {
+    for (const int64_t cap : {kUnlimited, int64_t{65536}, int64_t{16384}, int64_t{10240}, int64_t{6144}, int64_t{4096},
+                              int64_t{2048}, int64_t{1024}, int64_t{0}}) {
       std::vector<const Way*> members;
       for (int time = first; time < std::min<int64_t>(first + kLongestChain, std::ssize(ways_)); ++time) {
         members.push_back(link_for(time, cap));
@@ -141,22 +141,37 @@ class Planner {
   std::vector<std::vector<Candidate>> starting_at_;
 };
 
-/// From the lowest limit up to where none binds, closest at the low end and just under a budget.
-std::vector<int64_t> limits_to_try(const Planner& planner, std::optional<int64_t> budget) {
-  const int64_t lowest = planner.lowest_limit();
-  int64_t highest = lowest;
-  for (const Candidate* candidate : planner.cheapest(kUnlimited)) highest = std::max(highest, candidate->live_bytes);
-  constexpr int kSteps = 32;
-  const double ratio = static_cast<double>(highest) / static_cast<double>(std::max<int64_t>(lowest, 1));
-  std::vector<int64_t> limits = {lowest, highest};
-  for (int step = 1; step < kSteps; ++step) {
-    const double exponent = std::pow(static_cast<double>(step) / kSteps, 1.5);
-    limits.push_back(std::max<int64_t>(lowest, std::llround(static_cast<double>(lowest) * std::pow(ratio, exponent))));
+/// A plan whose arena is yet to be laid out.
+struct Draft {
+  Plan plan;
+  double cost = 0;
+  int64_t peak_bytes = 0;
+};
+
+Draft draft_of(const std::vector<const Candidate*>& chosen) {
+  Draft draft{.plan = {.stack_bytes = kRunStackBytes}};
+  for (const Candidate* candidate : chosen) {
+    draft.plan.groups.push_back(candidate->group);
+    draft.plan.live_bytes.push_back(candidate->live_bytes);
+    draft.cost += candidate->cost;
+    draft.peak_bytes = std::max(draft.peak_bytes, candidate->live_bytes);
+    for (const Way* way : candidate->group.members) {
+      const int64_t counters = 4 * std::ssize(candidate->group.members);
+      draft.plan.stack_bytes = std::max(draft.plan.stack_bytes, kRunStackBytes + counters + way->stack_bytes);
+    }
   }
-  // The stack and the gaps between buffers take an unknown part of a budget.
-  for (int percent = 100; budget && percent >= 80; --percent)
-    limits.push_back(std::clamp(std::min(*budget, 2 * highest) * percent / 100, lowest, highest));
-  return limits;
+  return draft;
+}
+
+/// From the cheapest plan to the smallest, each at least a little smaller than the one before.
+std::vector<Draft> list_drafts(const Planner& planner) {
+  const int64_t lowest = planner.lowest_limit();
+  std::vector<Draft> drafts = {draft_of(planner.cheapest(kUnlimited))};
+  while (drafts.back().peak_bytes > lowest) {
+    const int64_t peak = drafts.back().peak_bytes;
+    drafts.push_back(draft_of(planner.cheapest(std::max(peak - 1 - peak / 100, lowest))));
+  }
+  return drafts;
 }
 
 }  // namespace
@@ -164,33 +179,24 @@ std::vector<int64_t> limits_to_try(const Planner& planner, std::optional<int64_t
 Plan make_plan(const lir::Program& program, const Storage& storage, const std::vector<std::vector<Way>>& ways,
                const Target& target, const Goal& goal) {
   const Planner planner(program, storage, ways, goal.flash_price);
-  std::set<std::vector<const Candidate*>> tried;
-  std::optional<std::tuple<int64_t, double, int64_t>> best_rank;
-  Plan best;
-  for (const int64_t limit : limits_to_try(planner, goal.ram_budget)) {
-    const std::vector<const Candidate*> chosen = planner.cheapest(limit);
-    if (!tried.insert(chosen).second) continue;
-    Plan plan{.stack_bytes = kRunStackBytes};
-    double cost = 0;
-    for (const Candidate* candidate : chosen) {
-      plan.groups.push_back(candidate->group);
-      plan.live_bytes.push_back(candidate->live_bytes);
-      cost += candidate->cost;
-      for (const Way* way : candidate->group.members) {
-        const int64_t counters = 4 * std::ssize(candidate->group.members);
-        plan.stack_bytes = std::max(plan.stack_bytes, kRunStackBytes + counters + way->stack_bytes);
-      }
-    }
-    plan.arena = lay_out_arena(program, storage, plan.groups, target.alignment);
-    const int64_t ram = plan.ram_bytes();
-    const auto rank = goal.ram_budget ? std::tuple(std::max(ram, *goal.ram_budget), cost, ram)
-                                      : std::tuple(int64_t{0}, cost * std::pow(ram, target.ram_weight), ram);
-    if (!best_rank || rank < *best_rank) {
-      best_rank = rank;
-      best = std::move(plan);
-    }
+  const auto rank = [&](const Draft& draft, int64_t arena_bytes) {
+    const int64_t ram = arena_bytes + draft.plan.stack_bytes;
+    return goal.ram_budget ? std::tuple(std::max(ram, *goal.ram_budget), draft.cost, ram)
+                           : std::tuple(int64_t{0}, draft.cost * std::pow(ram, target.ram_weight), ram);
+  };
+  const auto hoped_rank = [&](const Draft& draft) { return rank(draft, draft.peak_bytes); };
+  const auto real_rank = [&](const Draft& draft) { return rank(draft, draft.plan.arena.bytes); };
+  std::vector<Draft> drafts = list_drafts(planner);
+  // Packing takes time, so it stops at the first draft that could not win even without gaps.
+  std::ranges::stable_sort(drafts, {}, hoped_rank);
+  Draft* best = nullptr;
+  for (Draft& draft : drafts) {
+    if (best != nullptr && hoped_rank(draft) >= real_rank(*best)) break;
+    const int64_t enough = draft.peak_bytes + draft.peak_bytes / 200 + 4 * target.alignment;
+    draft.plan.arena = lay_out_arena(program, storage, draft.plan.groups, target.alignment, enough);
+    if (best == nullptr || real_rank(draft) < real_rank(*best)) best = &draft;
   }
-  return best;
+  return std::move(best->plan);
 }
 
 Extremes extremes_of(const std::vector<std::vector<Way>>& ways) {

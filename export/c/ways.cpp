@@ -90,8 +90,8 @@ std::vector<std::vector<Way>> list_ways(const lir::Program& program, const Stora
 
 int64_t step_code_bytes(const Way& way) {
   const int64_t operands = std::ssize(way.node->inputs) + std::ssize(way.node->outputs);
-  if (way.form == Way::Form::Rows) return 240;
-  return way.form == Way::Form::Cut ? 48 + 32 * operands : 40 + 16 * operands;
+  if (way.form == Way::Form::Rows) return (way.rows_per_call > 1 ? 200 : 152) + (way.images > 1 ? 40 : 0);
+  return way.form == Way::Form::Cut ? 40 + 20 * operands : 20 + 14 * operands;
 }
 
 }  // namespace itc::c

@@ -41,6 +41,12 @@ double StripDriver::cycles() const {
   return static_cast<double>(30 + 30 * calls) + gather.cycles(calls, columns);
 }
 
+int64_t StripDriver::code_bytes() const {
+  const auto cost = [](bool is_needed, int64_t bytes) { return is_needed ? bytes : 0; };
+  return 64 + cost(strip.padded_columns() > 0, 112) + cost(strip.single_pixels(tile_pixels) > 0, 48) +
+         cost(strips() > 1, 64) + cost(strip.layer.op.groups > 1, 72) + cost(strip.phases > 1, 96);
+}
+
 int64_t StripDriver::lead() const {
   // A segment's inputs are all in the strip before its outputs are written.
   int64_t lead = 0;
@@ -79,7 +85,7 @@ std::string StripDriver::write(Unit& unit, const Operands& operands, const std::
       .fix(gather.code().define(unit, "gather", {"const void *const *", "int32_t", "void *", "int32_t"}))
       .fix(tiles)
       .fix(singles)
-      .call(unit, !is_padded && layer.op.groups * strip.phases == 1 ? kCodeBytes / 2 : kCodeBytes);
+      .call(unit, code_bytes());
 }
 
 std::string define_tiles(Unit& unit, const Listing& code) {
@@ -107,7 +113,7 @@ void offer_segments(const StripConv& conv, std::vector<Kernel>& kernels) {
     Kernel kernel{.rows = conv.flat ? 0 : 1,
                   .reads_pad_rows = true,
                   .cycles = std::llround(cycles * static_cast<double>(rows)),
-                  .flash_bytes = conv.weight_bytes + StripDriver::kCodeBytes + conv.gather.code().bytes() +
+                  .flash_bytes = conv.weight_bytes + driver.code_bytes() + conv.gather.code().bytes() +
                                  conv.tiles.code().bytes() + (singles > 0 ? conv.singles.code().bytes() : 0),
                   .scratch_bytes = strip.bytes(driver.segment),
                   .stack_bytes = conv.tiles.code().stack_bytes() + driver.stack_bytes(),

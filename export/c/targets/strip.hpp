@@ -45,8 +45,6 @@ struct Strip {
 
 /// Runs tiles over a row, a strip of `segment` pixels at a time.
 struct StripDriver {
-  static constexpr int64_t kCodeBytes = 440;
-
   Strip strip;
   /// `void gather(const void *const *rows, int32_t offset, void *strip, int32_t count)` copies `count` columns from a
   /// byte offset into each row.
@@ -58,6 +56,8 @@ struct StripDriver {
   [[nodiscard]] int64_t strips() const;
   /// What one row of one group takes outside its tiles.
   [[nodiscard]] double cycles() const;
+  /// Bounds the C around the gather and the tiles.
+  [[nodiscard]] int64_t code_bytes() const;
   /// Kernel::lead, for a layer of one row, one group and one phase.
   [[nodiscard]] int64_t lead() const;
   [[nodiscard]] int64_t stack_bytes() const { return 112 + 4 * strip.kernel_rows; }

@@ -42,7 +42,7 @@ void offer_pooling(const Site& site, std::vector<Kernel>& kernels) {
   const auto* pool = std::get_if<lir::Pool>(&site.node.op);
   if (pool != nullptr && pool->channels >= 4 && pool->rows.kernel * pool->columns.kernel < most_terms) {
     const Profile profile = pool->kind == lir::Pool::Kind::Max ? Profile{440, 128, 6 * words, 2.5 * words}
-                                                               : Profile{900, 160, 16, 2 * words};
+                                                               : Profile{640, 160, 16, 2 * words};
     kernels.push_back(variant_kernel(site, "m4_pool", "kernels/cortex_m4/pool.h", profile));
   }
   const auto* sum = std::get_if<lir::Reduce>(&site.node.op);

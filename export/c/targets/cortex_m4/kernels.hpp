@@ -15,7 +15,7 @@ using SharedLayer = std::shared_ptr<const ConvLayer>;
 /// Any convolution or linear layer, as tiles of SMLAD over a strip of widened inputs.
 void offer_conv(const SharedLayer& layer, std::vector<Kernel>& kernels);
 
-/// 3x3 convolution with 16 products in place of 36 for each 2x2 outputs, for larger weights.
+/// 3x3 convolution with 16 products in place of 36 for each 2x2 outputs.
 void offer_winograd(const SharedLayer& layer, std::vector<Kernel>& kernels);
 
 /// Depthwise convolution, a channel at a time over a few pixels.

@@ -29,6 +29,9 @@ struct WeightFormat {
   [[nodiscard]] int sum_words() const { return wide ? 2 : 1; }
   [[nodiscard]] int64_t fields_per_word() const { return kind == Kind::Halves ? 1 : 16 / bits; }
 
+  /// Keeps a packed field at the top of each half.
+  [[nodiscard]] uint32_t field_mask() const { return (0xFF00U << (8 - bits) & 0xFF00) * 0x10001; }
+
   /// The fields of one step of a block.
   [[nodiscard]] int64_t step_fields(int64_t channels) const {
     return channels + (kind == Kind::Shared || kind == Kind::Bytes ? channels % 2 : 0);

@@ -1,5 +1,5 @@
 // Winograd's F(2x2, 3x3) in integers. With
-//   B = [1 0 -1 0; 0 1 1 0; 0 -1 1 0; 0 1 0 -1], G = [2 0 0; 1 1 1; 1 -1 1; 0 0 2], A = [1 1 1 0; 0 1 -1 -1],
+//   B = [1 0 -1 0; 0 1 1 0; 0 -1 1 0; 0 1 0 -1], G = [1 0 0; 1 1 1; 1 -1 1; 0 0 1], A = [2 1 1 0; 0 1 -1 -2],
 // the sum over input channels of A ((G w G') * (B x B')) A' is exactly four times the 2x2 outputs under a 4x4 patch.
 
 #include <algorithm>
@@ -8,18 +8,20 @@
 
 #include "export/c/targets/cortex_m4/kernels.hpp"
 #include "export/c/targets/cortex_m4/requantizer.hpp"
-#include "export/c/targets/cortex_m4/strip.hpp"
 #include "export/c/targets/cortex_m4/tile.hpp"
+#include "export/c/targets/cortex_m4/winograd_weights.hpp"
+#include "ir/whole_numbers.hpp"
 
 namespace itc::c::m4 {
 namespace {
 
 using enum Reg;
 
-constexpr int kPatches = 2;  ///< Side by side, so four pixels of two rows.
-constexpr int kBlock = 4;    ///< Output channels at a time.
-constexpr int kPositions = 16;
-constexpr int64_t kMostInputs = 84;  ///< Keeps the strip's offsets in reach.
+constexpr int kPatches = 2;  ///< Side by side in a tile.
+constexpr int64_t kTilePixels = 4;
+constexpr int kBlock = WinogradWeights::kBlock;
+constexpr int kPositions = WinogradWeights::kPositions;
+constexpr int64_t kMostInputs = 136;  ///< Keeps offsets in reach.
 
 /// A row of B.
 struct Combination {
@@ -30,91 +32,116 @@ struct Combination {
 constexpr std::array<Combination, 4> kCombinations = {
     {{0, "ssub16", 2}, {1, "sadd16", 2}, {2, "ssub16", 1}, {1, "ssub16", 3}}};
 
-/// For each block: the steps of each position, then each channel's bias and multiplier.
-std::vector<int32_t> pack_weights(const WideStrip& strip, const Tile& tile) {
-  constexpr int kG[4][3] = {{2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}};
-  const ConvLayer& layer = strip.layer;
-  std::vector<int32_t> words;
-  for (int64_t first = 0; first < layer.op.out_channels; first += kBlock) {
-    for (int position = 0; position < kPositions; ++position) {
-      pack_steps(words, tile.format, kBlock, tile.steps, [&](int64_t c, int64_t element) {
-        int32_t sum = 0;
-        for (int tap = 0; tap < 9; ++tap) {
-          const int32_t weight = layer.weight(first + c, tap / 3, tap % 3, *strip.weight_index(element));
-          sum += kG[position / 4][tap / 3] * kG[position % 4][tap % 3] * weight;
-        }
-        return sum;
-      });
-    }
-    for (int64_t c = first; c < first + kBlock; ++c) {
-      words.insert(words.end(), {static_cast<int32_t>(4 * layer.bias[c]), layer.op.multiplier[c]});
-    }
-  }
-  return words;
-}
-
-/// Writes a function like TileLoop's. After the strip, the scratch has a slot for each position: the transformed inputs
-/// of both patches, then a block's sums.
+/// Writes `void winograd(void *scratch, const void *weights, void *y, int32_t pixels)` for two rows of at least one
+/// tile. The last tile may overlap the one before it.
+///
+/// The scratch starts with the strip, whose place a block of transformed weights takes later. Then each tile has a slot
+/// for each position: the transformed inputs of both patches, and a block's sums. In the last word, the caller gives
+/// the bytes from the first output row to the second, or 0 if there is none.
 class WinogradWriter {
  public:
-  WinogradWriter(const WideStrip& strip, const Tile& tile) : strip_(strip), layer_(strip.layer), tile_(tile) {}
+  WinogradWriter(const WideStrip& strip, const WinogradWeights& weights, int64_t segment)
+      : strip_(strip),
+        layer_(strip.layer),
+        weights_(weights),
+        tile_{weights.transformed_format(), kPatches, kBlock, weights.steps(), 4 * weights.steps(), 16},
+        slots_offset_(
+            std::max(round_up(strip.bytes(segment), 4), weights.is_plain() ? weights.transformed_bytes() : 0)),
+        below_offset_(slots_offset_ + divide_up(segment, kTilePixels) * kPositions * slot_bytes()) {}
 
-  [[nodiscard]] int64_t slot_bytes() const { return kPatches * (tile_.pixel_bytes + 4 * kBlock); }
+  [[nodiscard]] int64_t below_offset() const { return below_offset_; }
+  [[nodiscard]] Requantizer requantizer() const { return {layer_.op.shift + weights_.scale_bits(), layer_.y}; }
 
-  [[nodiscard]] Assembler write(int64_t strip_bytes, double tiles) const {
-    Assembler a(10);
-    for (const auto& [reg, slot] : {std::pair(R0, kStrip), {R1, kFirstWeights}, {R2, kOutput}, {R3, kTilesLeft}})
+  /// The estimate is for this many tiles.
+  [[nodiscard]] Assembler write(double tiles) const {
+    Assembler a(kFrameBytes / 4);
+    a.add(R4, R0, below_offset_);
+    a.load(R4, R4, 0);
+    a.load(R5, R1, 0);
+    a.add(R1, R1, 4);
+    a.add(R3, R3, -kTilePixels);
+    for (const auto& [reg, slot] :
+         {std::pair(R0, kScratch), {R1, kWeights}, {R2, kOutput}, {R3, kLastPixel}, {R4, kBelow}, {R5, kOffset}})
       a.store(reg, Sp, slot);
-    a.add(R0, R0, strip_bytes);
-    a.store(R0, Sp, kSlots);
-    a.add(R0, R0, kPositions * slot_bytes());
-    a.store(R0, Sp, kSlotsEnd);
-    a.set(R0, requantizer().offset());
-    a.store(R0, Sp, kOffset);
-    const auto write_tile = [&] {
-      transform_inputs(a);
-      a.load(Tile::kWeights, Sp, kFirstWeights);
-      a.counted_loop(layer_.op.out_channels / kBlock, kBlocksLeft, R2, [&] {
+    for_each_tile(a, tiles, [&] { transform_inputs(a); });
+    a.counted_loop(layer_.op.out_channels / kBlock, kBlocksLeft, R2, [&] {
+      if (weights_.is_plain()) {
+        a.load(R0, Sp, kWeights);
+        a.load(R1, Sp, kScratch);
+        weights_.write_transform(a);
+      }
+      for_each_tile(a, tiles, [&] {
         multiply(a);
         transform_outputs(a);
       });
-      a.add_in_frame(kOutput, (2 * kPatches - 1) * pixel_bytes(), R2);
-      a.add_in_frame(kStrip, 2 * kPatches * strip_.pixel_bytes(), R2);
-    };
-    a.loop(tiles, write_tile, [&] { a.count_down(kTilesLeft, R2); });
+      a.add_in_frame(kWeights, weights_.stored_bytes() + 8 * kBlock, R2);
+      a.add_in_frame(kOutput, kBlock * layer_.y_size, R2);
+    });
     return a;
   }
 
  private:
   enum Slot : uint8_t {
-    kStrip = 0,
-    kFirstWeights = 4,
+    kScratch = 0,
+    kWeights = 4,
     kOutput = 8,
-    kTilesLeft = 12,
-    kSlots = 16,
-    kSlotsEnd = 20,
-    kOffset = 24,
-    kBlocksLeft = 28,
-    kChannelsLeft = 32,
-    kLastInput = 36,
+    kLastPixel = 12,
+    kBelow = 16,
+    kOffset = 20,
+    kPixel = 24,
+    kSlotsEnd = 28,
+    kBlocksLeft = 32,
+    kChannelsLeft = 36,
+    kLastInput = 40,
+    kFrameBytes = 44,
   };
 
-  [[nodiscard]] Requantizer requantizer() const { return {layer_.op.shift + 2, layer_.y}; }
+  [[nodiscard]] int64_t slot_bytes() const { return kPatches * (tile_.pixel_bytes + 4 * kBlock); }
   [[nodiscard]] int64_t pixel_bytes() const { return layer_.op.out_channels * layer_.y_size; }
 
-  /// Two channels at a time. r1 and r2 point to the two halves of the slots.
+  /// The body finds the tile's first slot in r0.
+  void for_each_tile(Assembler& a, double tiles, const std::function<void()>& body) const {
+    a.load(R0, Sp, kScratch);
+    a.add(R0, R0, slots_offset_);
+    a.set(R4, 0);
+    const auto write_tile = [&] {
+      a.store(R4, Sp, kPixel);
+      a.add(R4, R0, kPositions * slot_bytes());
+      a.store(R4, Sp, kSlotsEnd);
+      body();
+      for (const auto& [reg, slot] : {std::pair(R0, kSlotsEnd), {R2, kPixel}, {R3, kLastPixel}}) a.load(reg, Sp, slot);
+      a.add(R4, R2, kTilePixels);
+      a.op("cmp r4, r3");
+      a.op("it gt");
+      a.op("movgt r4, r3");
+    };
+    a.loop(tiles, write_tile, [&] { a.op("cmp r2, r3"); });
+  }
+
+  /// Points to the tile's first pixel, from a word of the frame. It spoils r4 and r5.
+  static void point_at_pixel(Assembler& a, Reg to, Slot first, int64_t bytes) {
+    a.load(to, Sp, first);
+    a.load(R4, Sp, kPixel);
+    a.set(R5, bytes);
+    a.op("mla {0}, r4, r5, {0}", to);
+  }
+
+  /// Two channels at a time. r0 and r12 point to the two halves of the tile's columns, and r1 and r2 to those of its
+  /// slots.
   void transform_inputs(Assembler& a) const {
-    a.load(R0, Sp, kStrip);
-    a.load(R1, Sp, kSlots);
+    constexpr int kColumns = 2 * kPatches + 2;
+    a.add(R1, R0, 0);
     a.add(R2, R1, kPositions / 2 * slot_bytes());
+    point_at_pixel(a, R0, kScratch, strip_.pixel_bytes());
+    a.add(R12, R0, kColumns / 2 * strip_.pixel_bytes());
     a.set(Lr, tile_.steps);
     const auto write_pair = [&] {
-      constexpr int kColumns = 2 * kPatches + 2;
-      LoadQueue loads(a, registers(4, 9));
+      LoadQueue loads(a, registers(4, 8));
       for (const Combination& rows : kCombinations) {
         for (int column = 0; column < kColumns; ++column) {
           for (const int row : {rows.first, rows.second})
-            loads.queue(R0, column * strip_.pixel_bytes() + row * tile_.pixel_bytes);
+            loads.queue(column < kColumns / 2 ? R0 : R12,
+                        column % (kColumns / 2) * strip_.pixel_bytes() + row * tile_.pixel_bytes);
         }
       }
       for (int i = 0; i < 4; ++i) {
@@ -133,13 +160,13 @@ class WinogradWriter {
         }
         for (int column = 0; column < kColumns; ++column) loads.release(id(column));
       }
-      for (const Reg pointer : {R0, R1, R2}) a.add(pointer, pointer, 4);
+      for (const Reg pointer : {R0, R1, R2, R12}) a.add(pointer, pointer, 4);
     };
     a.loop(static_cast<double>(tile_.steps), write_pair, [&] { a.op("subs lr, lr, #1"); });
   }
 
   void multiply(Assembler& a) const {
-    a.load(Tile::kInputs, Sp, kSlots);
+    a.load(Tile::kWeights, Sp, weights_.is_plain() ? kScratch : kWeights);
     const auto write_position = [&] {
       const int64_t weight_bytes = tile_.write_sums(a, false, kLastInput);
       tile_.write_separation(a);
@@ -158,7 +185,9 @@ class WinogradWriter {
 
   /// A channel at a time. r0 and r2 point to its sums in the two halves of the slots, and r3 to its first output.
   void transform_outputs(Assembler& a) const {
-    a.load(R3, Sp, kOutput);
+    point_at_pixel(a, R3, kOutput, pixel_bytes());
+    a.load(Tile::kWeights, Sp, kWeights);
+    a.add(Tile::kWeights, Tile::kWeights, weights_.stored_bytes());
     a.add(R0, Tile::kInputs, kPatches * tile_.pixel_bytes - kPositions * slot_bytes());
     a.add(R2, R0, kPositions / 2 * slot_bytes());
     a.counted_loop(kBlock, kChannelsLeft, R4, [&] {
@@ -167,7 +196,6 @@ class WinogradWriter {
       a.add(Tile::kWeights, Tile::kWeights, 8);
       a.add(R3, R3, layer_.y_size);
     });
-    a.store(R3, Sp, kOutput);
   }
 
   void transform_patch(Assembler& a, int patch) const {
@@ -178,82 +206,105 @@ class WinogradWriter {
     }
     const LoadQueue::Id multiplier = loads.queue(Tile::kWeights, 4);
     const LoadQueue::Id offset = loads.queue(Sp, kOffset);
+    const LoadQueue::Id distance = loads.queue(Sp, kBelow);
     const auto id = [&](int row, int column) { return bias + 1 + 4 * row + column; };
-    const auto combine = [&](std::string_view instruction, LoadQueue::Id into, LoadQueue::Id other, bool is_last_use) {
-      const Reg sum = loads.get(into);
-      a.op("{0} {1}, {1}, {2}", instruction, sum, loads.get(other));
-      if (is_last_use) loads.release(other);
-    };
     // Applies one column of A to four values, which leaves the results in the first two.
     const auto fold = [&](int index, const auto& at) {
-      if (index == 1 || index == 2) combine("add", at(0), at(index), false);
-      if (index >= 2) combine("sub", at(1), at(index), true);
+      if (index == 0) return;
+      const Reg value = loads.get(at(index));
+      if (index == 1) a.op("add {0}, {1}, {0}, lsl #1", loads.get(at(0)), value);
+      if (index == 2) a.op("add {0}, {0}, {1}", loads.get(at(0)), value);
+      if (index == 1) return;
+      a.op("sub {0}, {0}, {1}, lsl #{2}", loads.get(at(1)), value, index - 2);
+      loads.release(at(index));
     };
     for (int row = 0; row < 4; ++row) {
       // All four outputs hold this position once.
-      if (row == 1) combine("add", id(1, 1), bias, true);
+      if (row == 1) {
+        a.op("add {0}, {0}, {1}", loads.get(id(1, 1)), loads.get(bias));
+        loads.release(bias);
+      }
       for (int column = 0; column < 4; ++column) fold(column, [&](int k) { return id(row, k); });
       for (int column = 0; column < 2; ++column) fold(row, [&](int k) { return id(k, column); });
     }
-    const Reg rounding = loads.get(offset);
+    const Reg below = loads.get(distance);
     const Reg spare = loads.take();
-    const Reg below = loads.take();
-    a.add(below, R3, layer_.op.columns.output * pixel_bytes());
-    for (int output = 0; output < 4; ++output) {
+    a.op("add {0}, {0}, r3", below);
+    // The second row goes first, since the first overwrites it where there is none.
+    for (int output = 3; output >= 0; --output) {
       const Reg sum = loads.get(id(output / 2, output % 2));
-      requantizer().write(a, sum, loads.get(multiplier), rounding, spare);
+      requantizer().write(a, sum, loads.get(multiplier), loads.get(offset), spare);
       a.store(sum, output < 2 ? R3 : below, (2 * patch + output % 2) * pixel_bytes(), layer_.y_size);
     }
   }
 
   WideStrip strip_;
   const ConvLayer& layer_;
+  WinogradWeights weights_;
   Tile tile_;
+  int64_t slots_offset_;
+  int64_t below_offset_;
 };
 
 bool suits(const ConvLayer& layer) {
   const lir::Conv& op = layer.op;
-  const auto is_plain = [](const lir::Window& window, int64_t multiple) {
-    return window.kernel == 3 && window.stride == 1 && window.dilation == 1 && window.output % multiple == 0;
-  };
-  return is_plain(op.rows, 2) && is_plain(op.columns, 2 * kPatches) && op.groups == 1 && layer.x_size == 1 &&
-         op.in_channels >= 8 && op.in_channels <= kMostInputs && op.in_channels % 2 == 0 &&
+  const auto is_plain = [](const lir::Window& w) { return w.kernel == 3 && w.stride == 1 && w.dilation == 1; };
+  return is_plain(op.rows) && is_plain(op.columns) && op.rows.output > 1 && op.columns.output >= kTilePixels &&
+         op.groups == 1 && layer.x_size == 1 && op.in_channels >= 8 && op.in_channels <= kMostInputs &&
          op.out_channels % kBlock == 0 && 3 * op.out_channels * layer.y_size <= kLargestOffset &&
-         layer.weight_bits <= 12 && layer.sums_fit(30) && op.shift <= 60 &&
-         Requantizer(op.shift, layer.y).is_possible();
+         layer.weight_bits <= 12 && op.shift <= 54 && Requantizer(op.shift, layer.y).is_possible();
+}
+
+std::vector<WeightFormat> stored_formats(const ConvLayer& layer) {
+  using Kind = WeightFormat::Kind;
+  // Weights of 4 bits grow to at most 72, and inputs to 512, so that the sums of a shared format fit 24 bits.
+  std::vector<WeightFormat> formats = {layer.weight_bits <= 4 ? WeightFormat{Kind::Shared, 8} : WeightFormat{}};
+  if (layer.weight_bits <= 8) formats.push_back({Kind::Bytes, 8});
+  if (layer.weight_bits <= 5) formats.push_back({Kind::Packed, layer.weight_bits, true});
+  return formats;
+}
+
+Kernel make_kernel(const SharedLayer& layer, const WideStrip& strip, const WinogradWeights& weights, int64_t segment) {
+  const lir::Conv& op = layer->op;
+  const StripDriver driver{strip, strip.gather(), segment};
+  const WinogradWriter writer(strip, weights, segment);
+  const int64_t width = op.columns.output;
+  const int64_t tiles = width / segment * divide_up(segment, kTilePixels) + divide_up(width % segment, kTilePixels);
+  const auto strips = static_cast<double>(driver.strips());
+  const Assembler code = writer.write(static_cast<double>(tiles) / strips);
+  const auto write = [layer, weights, driver, writer, code](Unit& unit, const Operands& operands) {
+    const std::string name = code.define(unit, "winograd", {"const void *", "const void *", "void *", "int32_t"});
+    // The second output row's window adds one row to the first's.
+    return fmt::format("const void *patch_rows[4] = {{{0}[0], {0}[1], {0}[2], {0}[5]}};\n", operands.input(0)) +
+           fmt::format("itc_store({}, 4, {}, ({} - 1) * {});\n", operands.scratch, writer.below_offset() / 4,
+                       operands.row_count, layer->op.columns.output * driver.strip.y_pixel_bytes()) +
+           driver.write(unit, operands, "patch_rows", weights.pack(writer.requantizer().offset()), name, "NULL");
+  };
+  return {.rows = 2,
+          .reads_pad_rows = true,
+          .cycles = std::llround(driver.cycles() + code.cycles() * strips) * op.batch * divide_up(op.rows.output, 2),
+          .flash_bytes = op.out_channels * (weights.stored_bytes() / kBlock + 8) + code.bytes() +
+                         driver.gather.code().bytes() + driver.code_bytes(),
+          .scratch_bytes = writer.below_offset() + 4,
+          .stack_bytes = code.stack_bytes() + driver.stack_bytes() + 16,
+          .write = write};
 }
 
 }  // namespace
 
 void offer_winograd(const SharedLayer& layer, std::vector<Kernel>& kernels) {
   if (!suits(*layer)) return;
-  const lir::Conv& op = layer->op;
-  const WideStrip strip(*layer, op.columns, 1);
-  // Weights of 4 bits grow to at most 72, and inputs to 512, so that the sums of a shared format fit 24 bits.
-  const WeightFormat format = layer->weight_bits <= 4 ? WeightFormat{WeightFormat::Kind::Shared, 8} : WeightFormat{};
-  const Tile tile{format, kPatches, kBlock, op.in_channels / 2, 2 * op.in_channels, 16};
-  const WinogradWriter writer(strip, tile);
-  for (const int64_t tiles : {1, 2, 4, 8}) {
-    const StripDriver driver{strip, strip.gather(), std::min(2 * kPatches * tiles, op.columns.output), 2 * kPatches};
-    const int64_t strip_bytes = strip.bytes(driver.segment) / 4 * 4;
-    const Assembler code = writer.write(
-        strip_bytes, static_cast<double>(op.columns.output) / (2 * kPatches * static_cast<double>(driver.strips())));
-    const auto write = [layer, strip, driver, tile, code](Unit& unit, const Operands& operands) {
-      const std::string name = code.define(unit, "winograd", {"const void *", "const void *", "void *", "int32_t"});
-      // The second output row's window adds one row to the first's.
-      return fmt::format("const void *patch_rows[4] = {{{0}[0], {0}[1], {0}[2], {0}[5]}};\n", operands.input(0)) +
-             driver.write(unit, operands, "patch_rows", pack_weights(strip, tile), name, "NULL");
-    };
-    const double cycles = driver.cycles() + code.cycles() * static_cast<double>(driver.strips());
-    kernels.push_back({.rows = 2,
-                       .reads_pad_rows = true,
-                       .cycles = std::llround(cycles) * op.batch * op.rows.output / 2,
-                       .flash_bytes = op.out_channels * (kPositions * format.words(kBlock, tile.steps) + 8) +
-                                      code.bytes() + driver.gather.code().bytes() + StripDriver::kCodeBytes,
-                       .scratch_bytes = strip_bytes + kPositions * writer.slot_bytes(),
-                       .stack_bytes = code.stack_bytes() + driver.stack_bytes() + 16,
-                       .write = write});
-    if (driver.strips() == 1) break;
+  const int64_t width = layer->op.columns.output;
+  const WideStrip strip(*layer, layer->op.columns, 1);
+  for (const WeightFormat& format : stored_formats(*layer)) {
+    const WinogradWeights weights(strip, format);
+    if (!layer->sums_fit(32 - weights.scale_bits())) continue;
+    for (int64_t tiles = 1; tiles <= 8 && tiles / 2 * kTilePixels < width; tiles *= 2) {
+      // The last segment holds a whole tile too.
+      int64_t segment = std::min(tiles * kTilePixels, width);
+      while (width % segment != 0 && width % segment < kTilePixels) ++segment;
+      kernels.push_back(make_kernel(layer, strip, weights, segment));
+    }
   }
 }
 
