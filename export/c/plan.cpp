@@ -11,6 +11,8 @@ namespace {
 
 constexpr int kLongestChain = 16;
 constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
+/// So that a tiny model may still have scratch.
+constexpr int64_t kFreeRamBytes = 4096;
 /// The frame of the run function, and of a chain without its counters.
 constexpr int64_t kRunStackBytes = 96;
 
@@ -164,9 +166,11 @@ Draft draft_of(const std::vector<const Candidate*>& chosen) {
 }
 
 /// From the cheapest plan to the smallest, each at least a little smaller than the one before.
-std::vector<Draft> list_drafts(const Planner& planner) {
+std::vector<Draft> list_drafts(const Planner& planner, std::optional<double> growth) {
   const int64_t lowest = planner.lowest_limit();
-  std::vector<Draft> drafts = {draft_of(planner.cheapest(kUnlimited))};
+  const int64_t highest =
+      growth ? std::max<int64_t>(std::llround(static_cast<double>(lowest) * (1 + *growth)), kFreeRamBytes) : kUnlimited;
+  std::vector<Draft> drafts = {draft_of(planner.cheapest(highest))};
   while (drafts.back().peak_bytes > lowest) {
     const int64_t peak = drafts.back().peak_bytes;
     drafts.push_back(draft_of(planner.cheapest(std::max(peak - 1 - peak / 100, lowest))));
@@ -186,7 +190,7 @@ Plan make_plan(const lir::Program& program, const Storage& storage, const std::v
   };
   const auto hoped_rank = [&](const Draft& draft) { return rank(draft, draft.peak_bytes); };
   const auto real_rank = [&](const Draft& draft) { return rank(draft, draft.plan.arena.bytes); };
-  std::vector<Draft> drafts = list_drafts(planner);
+  std::vector<Draft> drafts = list_drafts(planner, goal.ram_budget ? std::nullopt : target.ram_growth);
   // Packing takes time, so it stops at the first draft that could not win even without gaps.
   std::ranges::stable_sort(drafts, {}, hoped_rank);
   Draft* best = nullptr;

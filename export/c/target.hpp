@@ -64,7 +64,8 @@ struct Target {
   /// Without a budget, the plan with the least cycles * ram^ram_weight * flash^flash_weight wins.
   double ram_weight = 0.2;
   double flash_weight = 0.2;
-  /// Without a flash budget, speed may add at most this share to the flash of the smallest kernels.
+  /// Without a budget, speed may add at most these shares to the least RAM and to the flash of the smallest kernels.
+  std::optional<double> ram_growth;
   std::optional<double> flash_growth;
   /// The weight widths below 8 that take less flash than the next wider one.
   std::vector<int> packed_bits;

@@ -40,8 +40,15 @@ BOOST_AUTO_TEST_CASE(networks_are_exact_in_the_least_memory) {
 }
 
 BOOST_AUTO_TEST_CASE(residual_blocks_need_little_more_than_one_tensor) {
-  const Source source = check_c(residual_blocks(3), {.target = "cortex-m4"});
-  BOOST_TEST(source.cost.arena_bytes < kTensorBytes * 3 / 2);
+  const Source source = check_c(residual_blocks(3), {.target = "cortex-m4", .ram_budget = 1});
+  BOOST_TEST(source.cost.arena_bytes < kTensorBytes * 5 / 4);
+}
+
+BOOST_AUTO_TEST_CASE(without_budgets_speed_costs_limited_memory) {
+  const lir::Program program = residual_blocks(3);
+  const Cost usual = emit(program, {"model", "cortex-m4"}).cost;
+  BOOST_TEST(usual.arena_bytes < 1.7 * emit(program, {"model", "cortex-m4", 1}).cost.arena_bytes);
+  BOOST_TEST(usual.flash_bytes < emit(program, {"model", "cortex-m4", {}, 1 << 20}).cost.flash_bytes * 0.7);
 }
 
 BOOST_AUTO_TEST_CASE(budgets_are_met_at_a_cost_in_cycles) {

@@ -126,21 +126,19 @@ class WinogradWriter {
     a.op("mla {0}, r4, r5, {0}", to);
   }
 
-  /// Two channels at a time. r0 and r12 point to the two halves of the tile's columns, and r1 and r2 to those of its
-  /// slots.
+  /// Two channels at a time. r0 and r2 point to the two halves of the tile's columns, and r1 into its slots.
   void transform_inputs(Assembler& a) const {
     constexpr int kColumns = 2 * kPatches + 2;
     a.add(R1, R0, 0);
-    a.add(R2, R1, kPositions / 2 * slot_bytes());
     point_at_pixel(a, R0, kScratch, strip_.pixel_bytes());
-    a.add(R12, R0, kColumns / 2 * strip_.pixel_bytes());
+    a.add(R2, R0, kColumns / 2 * strip_.pixel_bytes());
     a.set(Lr, tile_.steps);
     const auto write_pair = [&] {
-      LoadQueue loads(a, registers(4, 8));
+      LoadQueue loads(a, registers(4, 9));
       for (const Combination& rows : kCombinations) {
         for (int column = 0; column < kColumns; ++column) {
           for (const int row : {rows.first, rows.second})
-            loads.queue(column < kColumns / 2 ? R0 : R12,
+            loads.queue(column < kColumns / 2 ? R0 : R2,
                         column % (kColumns / 2) * strip_.pixel_bytes() + row * tile_.pixel_bytes);
         }
       }
@@ -155,12 +153,13 @@ class WinogradWriter {
           for (int j = 0; j < 4; ++j) {
             const auto& [first, instruction, second] = kCombinations[j];
             a.op("{} r3, {}, {}", instruction, loads.get(id(2 * patch + first)), loads.get(id(2 * patch + second)));
-            a.store(R3, i < 2 ? R1 : R2, (i % 2 * 4 + j) * slot_bytes() + patch * tile_.pixel_bytes);
+            a.store(R3, R1, j * slot_bytes() + patch * tile_.pixel_bytes);
           }
         }
         for (int column = 0; column < kColumns; ++column) loads.release(id(column));
+        a.add(R1, R1, i < 3 ? 4 * slot_bytes() : 4 - 12 * slot_bytes());
       }
-      for (const Reg pointer : {R0, R1, R2, R12}) a.add(pointer, pointer, 4);
+      for (const Reg pointer : {R0, R2}) a.add(pointer, pointer, 4);
     };
     a.loop(static_cast<double>(tile_.steps), write_pair, [&] { a.op("subs lr, lr, #1"); });
   }
