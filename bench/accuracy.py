@@ -16,8 +16,7 @@ PEER_ROWS = {
     "--weight-bits 4": "W4A8",
     "--bits 4": "W4A4",
 }
-CLOSED_FORM = ["equalization", "output-ranges", "shared-scales", "bias-correction", "refit", "error-feedback"]
-TUNING = ["block-tuning", "model-tuning"]
+METHODS = ["equalization", "output-ranges", "shared-scales", "bias-correction", "refit", "error-feedback"]
 
 
 @dataclass
@@ -107,19 +106,12 @@ def under_constraints(bench: Bench) -> None:
         print_row(file.name, "", result, f"{result.bits_per_weight:.2f}")
 
 
-def print_losses(bench: Bench, methods: list[str], settings: list[str]) -> None:
+def without_each_method(bench: Bench) -> None:
+    settings = ["--bits 8", "--bits 4"]
     print_head(["Left out"], [f"`{options}`" for options in settings])
-    for method in methods:
+    for method in METHODS:
         changes = [bench.mean_sqnr(f"{each} --no-method {method}") - bench.mean_sqnr(each) for each in settings]
         print_row(f"`{method}`", *(f"{change:+.1f} dB" for change in changes))
-
-
-def without_each_method(bench: Bench) -> None:
-    print_losses(bench, CLOSED_FORM, ["--bits 8", "--bits 4"])
-
-
-def without_each_tuning(bench: Bench) -> None:
-    print_losses(bench, TUNING, ["--bits 4 --effort best"])
 
 
 TABLES = {
@@ -128,7 +120,6 @@ TABLES = {
     "constraints": under_constraints,
     "methods": without_each_method,
     "best": at_best_effort,
-    "tuning": without_each_tuning,
 }
 
 

@@ -4,6 +4,7 @@
 #include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -25,6 +26,15 @@ at::Tensor Descent::add(const at::Tensor& start, double rate) {
   powers_.push_back(at::zeros_like(start));
   rates_.push_back(rate);
   return parameters_.emplace_back(start.detach().clone().requires_grad_());
+}
+
+void Descent::freeze(const at::Tensor& parameter) {
+  const auto found = std::ranges::find_if(parameters_, [&](const at::Tensor& each) { return each.is_same(parameter); });
+  if (found == parameters_.end()) return;
+  found->requires_grad_(false);
+  const auto index = found - parameters_.begin();
+  for (hir::Tensors* list : {&parameters_, &means_, &powers_}) list->erase(list->begin() + index);
+  rates_.erase(rates_.begin() + index);
 }
 
 void Descent::step(const hir::Tensors& slopes) {

@@ -19,6 +19,12 @@ class Descent {
 
   [[nodiscard]] const hir::Tensors& parameters() const { return parameters_; }
 
+  /// Stops moving a parameter, and leaves it out of parameters().
+  void freeze(const at::Tensor& parameter);
+
+  /// The share of the steps that has been taken.
+  [[nodiscard]] double elapsed() const { return static_cast<double>(taken_) / steps_; }
+
   /// Takes one step against the gradients of parameters().
   void step(const hir::Tensors& slopes);
 

@@ -18,27 +18,23 @@ enum class Effort : uint8_t { Fast, Normal, Best };
 /// How activation ranges are found. Automatic is LeastSquares at the lowest effort, and least output error above it.
 enum class Calibrator : uint8_t { Automatic, MinMax, Percentile, LeastSquares };
 
-/// What the higher efforts add. Each can be left out, to measure what it is worth.
+/// What normal effort adds to calibration. Each can be left out, to measure what it is worth.
 enum class Method : uint8_t {
   Equalization,
   OutputRanges,
   SharedScales,
   BiasCorrection,
   Refit,
-  ErrorFeedback,
-  BlockTuning,
-  ModelTuning
+  ErrorFeedback
 };
 
-inline constexpr std::array<std::pair<std::string_view, Method>, 8> kMethodNames{{
+inline constexpr std::array<std::pair<std::string_view, Method>, 6> kMethodNames{{
     {"equalization", Method::Equalization},
     {"output-ranges", Method::OutputRanges},
     {"shared-scales", Method::SharedScales},
     {"bias-correction", Method::BiasCorrection},
     {"refit", Method::Refit},
     {"error-feedback", Method::ErrorFeedback},
-    {"block-tuning", Method::BlockTuning},
-    {"model-tuning", Method::ModelTuning},
 }};
 
 /// Widths by layer id.
@@ -64,7 +60,7 @@ struct Options {
   std::vector<InputRange> input_ranges;  ///< With synthetic samples, what real inputs stay within: none, or one each.
 
   [[nodiscard]] bool uses(Method method) const {
-    return effort >= (method >= Method::BlockTuning ? Effort::Best : Effort::Normal) && !left_out.contains(method);
+    return effort != Effort::Fast && !left_out.contains(method);
   }
 };
 

@@ -11,8 +11,8 @@
 #include "quant/equalization/equalize.hpp"
 #include "quant/equalization/powers_of_two.hpp"
 #include "quant/fidelity.hpp"
-#include "quant/tunable.hpp"
 #include "quant/tuning/tune.hpp"
+#include "quant/tuning/variations.hpp"
 #include "quant/weights/fit.hpp"
 #include "quant/widths.hpp"
 
@@ -96,19 +96,17 @@ Quantized quantize(const hir::Graph& graph, const hir::Samples& given, const Opt
   }
   Quantized best = calibrated(equalized, observed(), options);
   fit_weights(best.graph, best.reference, parts.fitting, options);
-  double least = fidelity.distance(best.graph);
-  if (tunable("DEBUG", 0)) fmt::print(stderr, "normal {:.1f}\n", -10 * std::log10(least));
-
-  const auto keep_if_better = [&](Quantized candidate) {
-    const double distance = fidelity.distance(candidate.graph);
-    if (tunable("DEBUG", 0)) fmt::print(stderr, "candidate {:.1f}\n", -10 * std::log10(distance));
-    if (distance < least) std::tie(least, best) = std::pair(distance, std::move(candidate));
+  const auto keep_if_better = [&](Quantized candidate, const Fidelity& judge) {
+    if (judge.distance(candidate.graph) < judge.distance(best.graph)) best = std::move(candidate);
   };
-  if (!tunable("NOFAST", 0)) keep_if_better(at_fast_effort());
+  keep_if_better(at_fast_effort(), fidelity);
   // Tuning would move weights past the accumulator's limit.
-  if (options.accumulator_bits != 0) return best;
-  if (options.uses(Method::BlockTuning)) keep_if_better(tune_blocks(best, groups, parts.fitting, options));
-  if (options.uses(Method::ModelTuning)) keep_if_better(tune_model(best, groups, parts.fitting, fidelity, options));
+  if (options.effort != Effort::Best || options.accumulator_bits != 0) return best;
+
+  // Tuning gains less than the chance in a few dozen samples, which varied copies of them average out.
+  constexpr int kCopies = 7;
+  const Fidelity closer(planned, with_variations(parts.held_aside, kCopies));
+  keep_if_better(tune_model(best, groups, parts.fitting, fidelity, options), closer);
   return best;
 }
 

@@ -10,7 +10,6 @@
 
 #include "ir/hir/batches.hpp"
 #include "quant/gradients.hpp"
-#include "quant/tunable.hpp"
 
 namespace itc::quant {
 namespace {
@@ -160,9 +159,9 @@ class Synthesis {
     for (size_t i = 0; i < patterns.size(); ++i) {
       if (!is_float(i)) continue;
       // What all samples share, and each sample's loudness, move as one and so much faster than element by element.
-      patterns[i] = descent.add(patterns[i], tunable("SRATE", 0.15));
-      common[i] = descent.add(at::zeros_like(patterns[i][0]), tunable("CRATE", 0.05));
-      gains[i] = descent.add(hir::along_rows(at::linspace(-0.4, 0.4, count), patterns[i]), tunable("GRATE", 0.02));
+      patterns[i] = descent.add(patterns[i], 0.15);
+      common[i] = descent.add(at::zeros_like(patterns[i][0]), 0.05);
+      gains[i] = descent.add(hir::along_rows(at::linspace(-0.4, 0.4, count), patterns[i]), 0.02);
     }
     const auto current = [&] {
       Tensors shaped = patterns;
@@ -173,17 +172,14 @@ class Synthesis {
     for (int step = 0; step < steps; ++step) {
       const Tensors inputs = current();
       Tensor loss = mismatch_(inputs);
-      const double weight = loss.item<double>() * tunable("SPIKE", 0.25);
+      constexpr double kShareOfSpikes = 0.25;
+      const double weight = loss.item<double>() * kShareOfSpikes;
       for (size_t i = 0; i < inputs.size(); ++i) {
         if (is_float(i)) loss = loss + weight * spikiness(inputs[i]);
       }
       descent.step(gradients(loss, descent.parameters()));
     }
     const c10::NoGradGuard no_grad;
-    if (tunable("DEBUG", 0))
-      fmt::print(stderr, "level {} {} loss {} range {} {}\n", levels_[0].centre, levels_[0].spread,
-                 mismatch_(current()).item<double>(), current()[0].min().item<double>(),
-                 current()[0].max().item<double>());
     return current();
   }
 
@@ -235,9 +231,10 @@ std::optional<hir::Samples> samples_from_batch_norm(const hir::Graph& graph, con
   if (mismatch.is_empty() || (known.empty() && std::ranges::any_of(graph.inputs, is_integer))) return std::nullopt;
 
   constexpr int64_t kBatches = 4;
-  const double affordable = tunable("SBUDGET", 1.5e11) / hir::sample_cost(graph) / kBatches;
+  constexpr double kBudget = 1.5e11;
+  const double affordable = kBudget / hir::sample_cost(graph) / kBatches;
   const int steps = static_cast<int>(std::clamp(affordable / 8, 60.0, 150.0));
-  const auto size = static_cast<int64_t>(std::clamp(affordable / steps, 2.0, tunable("SMAX", 16.0)));
+  const auto size = static_cast<int64_t>(std::clamp(affordable / steps, 2.0, 16.0));
   const Synthesis synthesis(graph, known, mismatch);
   std::vector<Tensors> pieces(graph.inputs.size(), Tensors(kBatches));
   Progress progress("synthesizing samples", kBatches);

@@ -12,7 +12,6 @@
 #include "quant/activations/sensitivity.hpp"
 #include "quant/activations/shared_scales.hpp"
 #include "quant/activations/widening.hpp"
-#include "quant/tunable.hpp"
 
 namespace itc::quant {
 namespace {
@@ -66,7 +65,7 @@ RangeLimits limits_of(const hir::Graph& graph, const hir::Edges& edges, const Gr
   const auto is_output = [&](hir::ValueId id) { return edges.is_output[id]; };
   if (options.synthetic_samples && (input != graph.inputs.end() || std::ranges::any_of(group.members, is_output))) {
     // Real inputs have rarer extremes than synthetic ones, and a model is surer of them.
-    const double room = (seen.max - seen.min) * tunable("ROOM", 0.25);
+    const double room = (seen.max - seen.min) * 0.25;
     wanted = {seen.min < 0 ? seen.min - room : 0, seen.max > 0 ? seen.max + room : 0};
   }
   if (const std::optional<int> reader = edges.only_reader(group.source)) {
@@ -193,7 +192,6 @@ std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& 
   std::vector<std::string> widened;
   if (std::ranges::none_of(groups, &Group::may_widen)) return widened;
   const double distance = fidelity.distance(graph);
-  if (tunable("DEBUG", 0)) fmt::print(stderr, "acts only {:.1f}\n", -10 * std::log10(distance));
   if (!is_ruined(distance)) return widened;
   if (!sensitivities) measure();
   if (shares_scales) {

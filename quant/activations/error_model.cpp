@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "quant/tunable.hpp"
 
 namespace itc::quant {
 
@@ -31,7 +30,7 @@ ErrorModel::ErrorModel(const RangeStatistics& statistics, const Sensitivity* sen
       low_tail_(statistics.dips, statistics.samples),
       high_tail_(statistics.peaks, statistics.samples) {
   // A sample that goes further than all before it seldom does so in one element only.
-  const double kElementsBeyond = tunable("TAIL", 3);
+  constexpr double kElementsBeyond = 3;
   // A gradient holds only nearby and was seen on few samples, so no element counts as harmless to clip.
   constexpr double kLeastClippingWeight = 0.25;
   const std::vector<double>& counts = statistics.histogram.counts;

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "quant/tunable.hpp"
 #include "scaling/int_scaling.hpp"
 
 namespace itc::quant {
@@ -77,7 +76,7 @@ Interval percentile_range(const RangeStatistics& statistics, double percentile) 
 /// Unseen inputs go further than the samples did, the more so the fewer those are.
 double margin_for(const RangeStatistics& statistics, const RangeLimits& limits, const Options& options) {
   if (limits.is_constant) return 1;
-  return 1 + (options.synthetic_samples ? tunable("SYNTH", 0.2) : 0.3 / std::sqrt(statistics.samples));
+  return 1 + (options.synthetic_samples ? 0.2 : 0.3 / std::sqrt(statistics.samples));
 }
 
 /// Moves one end of the range at a time, in ever finer steps, to where the error is least.

@@ -5,7 +5,6 @@
 #include <list>
 
 #include "ir/hir/batches.hpp"
-#include "quant/tunable.hpp"
 
 namespace itc::quant {
 namespace {
@@ -59,14 +58,12 @@ void widen(const hir::Graph& graph, const std::vector<Group>& groups, const std:
       offers.remove_if([&](const Offer& offer) {
         if (gained >= wanted || offer.cost < least || !accepts(offer)) return false;
         widen_group(offer.group);
-        if (tunable("DEBUG", 0) > 1) fmt::print(stderr, "  {} {:.1f} steps {:.1f} price {:.3f}\n", groups[offer.group].name, -10 * std::log10(offer.cost), offer.typical_steps, offer.price / small_change(graph) / 10);
         gained += offer.cost;
         budget -= offer.price;
         return true;
       });
       if (gained == 0) return;
       distance = fidelity.distance(graph);
-      if (tunable("DEBUG", 0)) fmt::print(stderr, "goal {:.0f} measured {:.1f} budget {:.2f}\n", -10 * std::log10(goal), -10 * std::log10(distance), budget / small_change(graph));
     }
   };
   // The dearer the widening, the worse the model must be. Noise that is spread evenly over tensors that use their range

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "quant/equalization/family.hpp"
-#include "quant/tunable.hpp"
 #include "quant/weights/fit.hpp"
 #include "quant/widths.hpp"
 
@@ -29,7 +28,7 @@ class ReaderNoise {
     gain_ = weights.square().sum({1, 3}).unsqueeze(1) * by_group(input.nonzero / input.count) * (variance_ > 0);
     act_levels_ = std::exp2(options.act_bits);
     // Error feedback takes away a good part of the weights' noise, and an Affine is not rounded at all.
-    weight_share_ = node.as<hir::Affine>() != nullptr ? 0 : tunable("WSHARE", 0.3) / std::exp2(2 * (weight_bits - 1));
+    weight_share_ = node.as<hir::Affine>() != nullptr ? 0 : 0.3 / std::exp2(2 * (weight_bits - 1));
   }
 
   [[nodiscard]] Tensor largest_weights() const { return largest_.amax(1).flatten(); }
@@ -63,7 +62,7 @@ class Equalizer {
 
   void balance(const Family& family) {
     number_channels(family);
-    const Tensor reach = relative_reach(family, options_.act_bits < 8 ? tunable("BULK4", 0.75) : tunable("BULK8", 0.3));
+    const Tensor reach = relative_reach(family, options_.act_bits < 8 ? 0.75 : 0.3);
     // A channel must not grow into a limit such as ReLU6's.
     const Tensor least_factors = family.limiters.empty() ? at::zeros({}) : relative_reach(family, 0);
     const Tensor is_free = reach > 0;
@@ -84,7 +83,7 @@ class Equalizer {
     for (size_t reader = 0; reader < readers.size(); ++reader) plain.push_back(noise(best, reader) + 1e-30);
     auto least = static_cast<double>(readers.size()) * 0.98;
     // Full equality would leave no channel any room beyond what the samples showed of it.
-    const double most = options_.synthetic_samples ? tunable("ASYNTH", 0.7) : tunable("AMAX", 0.9);
+    const double most = options_.synthetic_samples ? 0.7 : 0.9;
     for (const auto& [of_reach, of_weights] : {std::pair{0.25, 0.0},
                                                {0.5, 0.0},
                                                {0.75 * most / 0.9, 0.0},
@@ -140,7 +139,7 @@ class Equalizer {
       const ChannelStatistics& seen = statistics_.channels.at(value);
       const Tensor peak = at::maximum(seen.max, -seen.min);
       // A channel that was rarely active has not shown its range.
-      const Tensor doubt = 1 + tunable("DOUBT", 4.0) * seen.nonzero.clamp_min(1).rsqrt();
+      const Tensor doubt = 1 + 4.0 * seen.nonzero.clamp_min(1).rsqrt();
       const Tensor varies = seen.max - seen.min > peak * 1e-3;
       const Tensor bulk = (seen.fourth_powers / seen.squares).sqrt().minimum(peak).nan_to_num(0, 0, 0);
       const Tensor need = peak.pow(1 - bulk_share) * bulk.pow(bulk_share);

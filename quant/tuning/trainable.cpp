@@ -5,66 +5,96 @@
 
 #include "ir/hir/batches.hpp"
 #include "quant/fidelity.hpp"
-#include "quant/tunable.hpp"
 #include "quant/weights/round_weights.hpp"
 
 namespace itc::quant {
 
-Trainable::Trainable(hir::Graph part, const hir::Graph& reference, const std::vector<Group>& groups,
-                     const Options& options, int steps, double rate)
-    : part_(std::move(part)), descent_(steps) {
+Trainable::Trainable(hir::Graph graph, const hir::Graph& reference, const std::vector<Group>& groups,
+                     const Options& options, int steps)
+    : start_(std::move(graph)), descent_(steps) {
+  // Per step: in steps of the weights' grid, in steps of the output, and as shares of a scale at 4 bits.
+  constexpr double kWeightRate = 0.006;
+  constexpr double kBiasRate = 0.01;
+  constexpr double kWeightScaleRate = 0.004;
+  constexpr double kRangeRate = 0.006;
   // Finer grids have smaller errors, which call for smaller changes to a scale.
-  const auto gain_rate = [&](int bits) { return options.power_of_two ? 0 : rate * std::exp2(4 - std::max(bits, 4)); };
-  const hir::Edges twins(reference);
-  for (size_t position = 0; position < part_.nodes.size(); ++position) {
-    const hir::Node& node = part_.nodes[position];
+  const auto gain_rate = [&](int bits) { return options.power_of_two ? 0 : std::exp2(4 - std::max(bits, 4)); };
+  for (size_t position = 0; position < start_.nodes.size(); ++position) {
+    const hir::Node& node = start_.nodes[position];
     const std::vector<const hir::Weights*> all = hir::weights_of(node.op);
     if (all.size() != 1 || all[0]->grid->trained) continue;
     const hir::Weights& weights = *all[0];
     const at::Tensor scales = hir::along_rows(hir::channel_scales(weights), weights.values);
-    const at::Tensor exact = hir::weights_of(reference.nodes[*twins.writer[node.outputs[0]]].op)[0]->values / scales;
+    const at::Tensor exact = hir::weights_of(reference.nodes[position].op)[0]->values / scales;
     const at::Tensor integers = hir::integer_weights(weights).to(at::kFloat);
     // Each weight starts inside its integer's interval, on the side of its float value, so the doubtful ones flip
     // first.
     layers_.push_back({position,
-                       descent_.add(integers + (exact - integers).clamp(-0.45, 0.45), rate * tunable("WRATE", 0.01)),
+                       descent_.add(integers + (exact - integers).clamp(-0.45, 0.45), kWeightRate),
                        descent_.add(at::zeros({std::ssize(weights.grid->scales)}),
-                                    gain_rate(weights.grid->bits) * tunable("GAINRATE", 0.002)),
-                       descent_.add(at::zeros_like(weights.bias), rate * tunable("BRATE", 0.01))});
+                                    gain_rate(weights.grid->bits) * kWeightScaleRate),
+                       descent_.add(at::zeros_like(weights.bias), kBiasRate)});
   }
-  const hir::Edges edges(part_);
+  const hir::Edges edges(start_);
   for (const Group& group : groups) {
     if (group.fixed || !edges.writer[group.source] || options.power_of_two) continue;
-    log_gains_.emplace_back(
-        &group, descent_.add(at::zeros({1}), gain_rate(part_[group.source].quantizer->bits) * tunable("ARATE", 0.002)));
+    // From 8 bits up there is little to gain, and sums would lose the scales that they share.
+    const int bits = start_[group.source].quantizer->bits;
+    if (bits >= 8) continue;
+    const at::Tensor log_gain = descent_.add(at::zeros({1}), gain_rate(bits) * kRangeRate);
+    for (const hir::ValueId id : group.members) log_gains_[id] = log_gain;
   }
 }
 
 hir::Graph Trainable::current() const {
-  hir::Graph graph = part_;
+  hir::Graph graph = start_;
   for (const Layer& layer : layers_) {
     hir::Node& node = graph.nodes[layer.position];
     hir::Weights& weights = *hir::weights_of(node.op)[0];
     const at::Tensor scales = at::tensor(weights.grid->scales) * layer.log_gain.exp();
     const Quantizer grid{.min = weights.grid->min, .max = weights.grid->max};
     weights.values = hir::fake_quantize(layer.steps, grid) * hir::along_rows(scales, layer.steps);
-    weights.bias = weights.bias + layer.bias_shift * graph[node.outputs[0]].quantizer->scale;
+    weights.bias = (weights.bias + layer.bias_shift * graph[node.outputs[0]].quantizer->scale) * layer.log_gain.exp();
     weights.grid->scales.assign(scales.const_data_ptr<float>(), scales.const_data_ptr<float>() + scales.numel());
   }
   return graph;
 }
 
-void Trainable::step(int64_t shares, const Loss& loss) {
-  std::map<hir::ValueId, const at::Tensor*> log_gain_of;
-  for (const auto& [group, log_gain] : log_gains_) {
-    for (const hir::ValueId id : group->members) log_gain_of[id] = &log_gain;
+float Trainable::scale_of(hir::ValueId id) const {
+  const auto found = log_gains_.find(id);
+  return start_[id].quantizer->scale * (found == log_gains_.end() ? 1 : found->second.exp().item<float>());
+}
+
+/// Integers would keep flipping to the last step, and a bias that is rounded afterwards shifts a whole channel. So the
+/// weights stop early, and the biases go onto their grids one layer at a time while all behind them can still adapt.
+void Trainable::settle() {
+  constexpr double kStart = 0.6;
+  constexpr double kEnd = 0.8;
+  const c10::NoGradGuard no_grad;
+  while (settled_biases_ < layers_.size() &&
+         descent_.elapsed() >= kStart + (kEnd - kStart) * static_cast<double>(settled_biases_) / layers_.size()) {
+    if (settled_biases_ == 0) {
+      for (const Layer& layer : layers_) descent_.freeze(layer.steps);
+      for (const auto& [id, log_gain] : log_gains_) descent_.freeze(log_gain);
+    }
+    const Layer& layer = layers_[settled_biases_++];
+    const hir::Node& node = start_.nodes[layer.position];
+    const float unit = start_[node.outputs[0]].quantizer->scale;
+    hir::Weights weights = *hir::weights_of(node.op)[0];
+    weights.bias = weights.bias + layer.bias_shift * unit;
+    layer.bias_shift.add_((rounded_bias(weights, scale_of(node.inputs[0])) - weights.bias) / unit);
+    descent_.freeze(layer.bias_shift);
   }
-  const hir::Hook fixed = rounding_hook(part_);
+}
+
+void Trainable::step(int64_t shares, const Loss& loss) {
+  settle();
+  const hir::Hook fixed = rounding_hook(start_);
   const hir::Hook round = [&](hir::ValueId id, const at::Tensor& x) {
-    const auto found = log_gain_of.find(id);
-    if (found == log_gain_of.end()) return fixed(id, x);
-    const Quantizer& quantizer = *part_[id].quantizer;
-    return at::_fake_quantize_learnable_per_tensor_affine(x, found->second->exp() * quantizer.scale,
+    const auto found = log_gains_.find(id);
+    if (found == log_gains_.end()) return fixed(id, x);
+    const Quantizer& quantizer = *start_[id].quantizer;
+    return at::_fake_quantize_learnable_per_tensor_affine(x, found->second.exp() * quantizer.scale,
                                                           at::full({1}, quantizer.zero_point, at::kFloat),
                                                           quantizer.min, quantizer.max);
   };
@@ -77,19 +107,16 @@ void Trainable::step(int64_t shares, const Loss& loss) {
   descent_.step(slopes[0]);
 }
 
-void Trainable::store(hir::Graph& graph) const {
+hir::Graph Trainable::result() const {
   const c10::NoGradGuard no_grad;
-  for (const auto& [group, log_gain] : log_gains_) {
-    for (const hir::ValueId id : group->members) graph[id].quantizer->scale *= log_gain.exp().item<float>();
-  }
-  const hir::Graph tuned = current();
-  const hir::Edges edges(graph);
+  hir::Graph graph = current();
+  for (const auto& [id, log_gain] : log_gains_) graph[id].quantizer->scale = scale_of(id);
   for (const Layer& layer : layers_) {
-    const hir::Node& node = tuned.nodes[layer.position];
-    hir::Weights weights = *hir::weights_of(node.op)[0];
+    hir::Node& node = graph.nodes[layer.position];
+    hir::Weights& weights = *hir::weights_of(node.op)[0];
     weights.bias = rounded_bias(weights, graph[node.inputs[0]].quantizer->scale);
-    *hir::weights_of(graph.nodes[*edges.writer[node.outputs[0]]].op)[0] = std::move(weights);
   }
+  return graph;
 }
 
 }  // namespace itc::quant

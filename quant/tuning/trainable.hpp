@@ -14,10 +14,9 @@ namespace itc::quant {
 /// Moves the rounding, scales and biases of a quantized graph down the gradient of a loss.
 class Trainable {
  public:
-  /// `part` is all or part of a quantized graph, and `reference` its float twin. Scales are tuned for those of the
-  /// groups that `part` writes. `rate` scales all steps.
-  Trainable(hir::Graph part, const hir::Graph& reference, const std::vector<Group>& groups, const Options& options,
-            int steps, double rate);
+  /// `reference` is the float twin of the quantized graph.
+  Trainable(hir::Graph graph, const hir::Graph& reference, const std::vector<Group>& groups, const Options& options,
+            int steps);
 
   /// The loss of one share of one step's samples, given the differentiable graph and the hook that rounds its values.
   using Loss = std::function<at::Tensor(const hir::Graph&, const hir::Hook&, int64_t share)>;
@@ -25,8 +24,7 @@ class Trainable {
   /// The shares run on all cores.
   void step(int64_t shares, const Loss& loss);
 
-  /// Writes the result into the whole graph.
-  void store(hir::Graph& graph) const;
+  [[nodiscard]] hir::Graph result() const;
 
  private:
   struct Layer {
@@ -37,11 +35,14 @@ class Trainable {
   };
 
   [[nodiscard]] hir::Graph current() const;
+  [[nodiscard]] float scale_of(hir::ValueId id) const;
+  void settle();
 
-  hir::Graph part_;
+  hir::Graph start_;
   Descent descent_;
   std::vector<Layer> layers_;
-  std::vector<std::pair<const Group*, at::Tensor>> log_gains_;
+  size_t settled_biases_ = 0;
+  std::map<hir::ValueId, at::Tensor> log_gains_;  ///< The members of a group share theirs.
 };
 
 }  // namespace itc::quant

@@ -9,10 +9,6 @@
 
 namespace itc::quant {
 
-/// Tunes a few layers at a time, each block toward the float model's values at its end.
-[[nodiscard]] Quantized tune_blocks(Quantized model, const std::vector<Group>& groups, const hir::Samples& samples,
-                                    const Options& options);
-
 /// Tunes all layers together toward the float model's outputs, and a classifier toward the samples' labels too.
 [[nodiscard]] Quantized tune_model(Quantized model, const std::vector<Group>& groups, const hir::Samples& samples,
                                    const Fidelity& fidelity, const Options& options);

@@ -8,7 +8,6 @@
 
 #include "ir/error.hpp"
 #include "ir/hir/batches.hpp"
-#include "quant/tunable.hpp"
 
 namespace itc::quant {
 namespace {
@@ -70,8 +69,9 @@ InputMetric::InputMetric(const at::Tensor& covariance, int64_t rows) : factor_(s
   factor_->order = variance.argsort(/*stable=*/true, 0, /*descending=*/false);
   const at::Tensor symmetric = covariance.tril() + covariance.tril(-1).t();
   const at::Tensor h = symmetric.index_select(0, factor_->order).index_select(1, factor_->order);
-  const double chance = tunable("CHANCE", 0.1) * static_cast<double>(h.size(0)) / static_cast<double>(rows);
-  const double floor = std::max(variance.mean().item<double>() * tunable("DAMP", 0.002), 1e-30);
+  // The fewer rows there are to a column, the more of the correlations is chance.
+  const double chance = 0.1 * static_cast<double>(h.size(0)) / static_cast<double>(rows);
+  const double floor = std::max(variance.mean().item<double>() * 0.002, 1e-30);
   h.diagonal().mul_(1 + chance + 1e-3).add_(floor);
   factorize(h);
   factor_->lower = h;

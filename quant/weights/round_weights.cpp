@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "quant/tunable.hpp"
 #include "scaling/int_scaling.hpp"
 
 namespace itc::quant {
@@ -128,7 +127,7 @@ WeightRounder::Attempt WeightRounder::search(const hir::WeightGrid& grid) const 
   if (metrics_.empty()) return nearest;
   // Error feedback needs room for what it passes on, so it is tried around and above the best threshold without it.
   const auto tries = static_cast<int64_t>(
-      std::clamp(4e9 / static_cast<double>(rows_.numel() * (rows_.size(1) + 200)), 2.0, tunable("TRIES", 24)));
+      std::clamp(4e9 / static_cast<double>(rows_.numel() * (rows_.size(1) + 200)), 2.0, 24.0));
   const Tensor thresholds = nearest.scales * IntScaling(options_.narrow_weights, true)(grid.bits);
   return best_of(times(thresholds, tries > 4 ? -0.2 : 0.05, tries > 4 ? 0.5 : 0.25, tries), grid, true);
 }

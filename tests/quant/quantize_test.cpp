@@ -162,3 +162,21 @@ BOOST_AUTO_TEST_CASE(the_ladder_first_takes_bits_from_the_layer_that_matters_lea
   BOOST_TEST((ladder[2] == quant::LayerBits{{"layer1", 2}}));
   BOOST_TEST((ladder[4] == quant::LayerBits{{"layer0", 2}, {"layer1", 2}}));
 }
+
+BOOST_AUTO_TEST_CASE(a_residual_sum_of_powers_of_two_meets_no_ties) {
+  const Network net = small_cnn();
+  const hir::Graph graph = quant::quantize(net.graph, net.samples(128), {.power_of_two = true}).graph;
+  const hir::Node& sum = *std::ranges::find_if(graph.nodes, [](const hir::Node& node) { return node.as<hir::Binary>() != nullptr; });
+  for (const hir::ValueId id : sum.inputs) BOOST_TEST(graph[id].quantizer->scale >= graph[sum.outputs[0]].quantizer->scale);
+}
+
+BOOST_AUTO_TEST_CASE(aligning_to_powers_of_two_keeps_the_float_results) {
+  Network net = small_cnn();
+  for (hir::Node& node : net.graph.nodes) {
+    if (node.clamp.low == 0) node.clamp.high = 6;
+  }
+  const hir::Samples samples = net.samples(64);
+  const quant::Quantized model = quant::quantize(net.graph, samples, {.power_of_two = true, .strict_bits = true});
+  BOOST_TEST(std::ranges::any_of(model.reference.nodes, [](const hir::Node& node) { return node.clamp.high < 6; }));
+  BOOST_TEST(sqnr(net.graph, model.reference, samples) > 60);
+}
