@@ -76,7 +76,9 @@ ITC_VECTOR_INLINE itc_vector itc_wrapping_add(itc_vector a, itc_vector b) {
   return (itc_vector)((itc_unsigned_vector)a + (itc_unsigned_vector)b);
 }
 
-ITC_VECTOR_INLINE itc_vector itc_shift_left(itc_vector v, int32_t shift) { return (itc_vector)((itc_unsigned_vector)v << shift); }
+ITC_VECTOR_INLINE itc_vector itc_shift_left(itc_vector v, int32_t shift) {
+  return (itc_vector)((itc_unsigned_vector)v << shift);
+}
 
 /* Element `index` of an array of vectors. */
 ITC_VECTOR_INLINE itc_vector itc_vector_at(const void* vectors, int32_t index) {
@@ -105,6 +107,8 @@ ITC_VECTOR_INLINE int32_t itc_sum_of_row(const void* row, int32_t size, int32_t 
   ITC_FOR_LANES(length, sums += itc_load_lanes(row, size, i, count));
   return itc_sum_of_lanes(sums);
 }
+
+#ifndef ITC_HAS_OWN_WIDE
 
 ITC_VECTOR_INLINE itc_wide itc_splat_wide(uint64_t value) {
   const itc_half_wide half = (itc_half_wide)itc_splat(0) + value;
@@ -136,5 +140,7 @@ ITC_VECTOR_INLINE itc_wide itc_rounding(int32_t shift) { return itc_splat_wide((
 ITC_VECTOR_INLINE itc_vector itc_scale(itc_vector a, itc_vector b, int32_t shift) {
   return itc_narrow(itc_add_product(itc_rounding(shift), a, b, 0), shift);
 }
+
+#endif
 
 #endif

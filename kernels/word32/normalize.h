@@ -19,9 +19,32 @@ ITC_INLINE uint32_t itc_root_by_newton(uint64_t value) {
   return root;
 }
 
+/* An element becomes the rounded high word of (x * scale + start) * factor. */
+typedef struct {
+  int32_t scale, start, factor;
+} itc_row_scale;
+
+ITC_INLINE itc_row_scale itc_scale_of_row(const itc_normalize_params* p, int32_t total, int64_t squares) {
+  const int32_t length = p->length, unit = itc_normalize_unit(p);
+  total *= unit;
+  const uint32_t raised = (uint32_t)total + (uint32_t)length / 2 + 32768u * (uint32_t)length;
+  const int32_t centre = p->centered ? (int32_t)(raised / (uint32_t)length) - 32768 : p->x.zero_point * unit;
+  int64_t v = p->epsilon + squares * (unit * unit) + centre * ((int64_t)centre * length - 2 * (int64_t)total);
+
+  int32_t k = 0;
+  for (; v < (int64_t)1 << 52; v *= 256) k += 4;
+  for (; v < (int64_t)1 << 60; v *= 4) ++k;
+  const int32_t r = (int32_t)(((uint64_t)1 << 46) / itc_root_by_newton((uint64_t)v));
+  /* round_shift(d * r, 24 - k) is the rounded high word of (d << up) * (r << (8 + k - up)). Since d * d <= v, there
+   * is room for d << k. */
+  const int32_t up = itc_max(k - 6, 0);
+  const itc_row_scale s = {(int32_t)((uint32_t)unit << up), (int32_t)((uint32_t)-centre << up), r << (8 + k - up)};
+  return s;
+}
+
 ITC_KERNEL void itc_word32_normalize(const itc_normalize_params* p, const void* x, const int32_t* multiplier,
                                      const void* offset, void* y) {
-  const int32_t length = p->length, unit = itc_normalize_unit(p);
+  const int32_t length = p->length;
   for (int32_t row = 0; row < p->rows; ++row) {
     int32_t total = 0;
     int64_t squares = 0;
@@ -31,22 +54,10 @@ ITC_KERNEL void itc_word32_normalize(const itc_normalize_params* p, const void* 
       total += value;
       squares += (int64_t)value * value;
     }
-    total *= unit;
-    const uint32_t raised = (uint32_t)total + (uint32_t)length / 2 + 32768u * (uint32_t)length;
-    const int32_t centre = p->centered ? (int32_t)(raised / (uint32_t)length) - 32768 : p->x.zero_point * unit;
-    int64_t v = p->epsilon + squares * (unit * unit) + centre * ((int64_t)centre * length - 2 * (int64_t)total);
-
-    int32_t k = 0;
-    for (; v < (int64_t)1 << 52; v *= 256) k += 4;
-    for (; v < (int64_t)1 << 60; v *= 4) ++k;
-    const int32_t r = (int32_t)(((uint64_t)1 << 46) / itc_root_by_newton((uint64_t)v));
-    /* round_shift(d * r, 24 - k) is the rounded high word of (d << up) * (r << (8 + k - up)). Since d * d <= v, there
-     * is room for d << k. */
-    const int32_t up = itc_max(k - 6, 0), factor = r << (8 + k - up);
-    const int32_t scale = (int32_t)((uint32_t)unit << up), start = (int32_t)((uint32_t)-centre << up);
+    const itc_row_scale s = itc_scale_of_row(p, total, squares);
     for (int32_t i = 0; i < length; ++i) {
-      const int32_t d = (int32_t)((uint32_t)itc_load(x, p->x.size, i) * (uint32_t)scale + (uint32_t)start);
-      const int64_t product = (int64_t)d * factor;
+      const int32_t d = (int32_t)((uint32_t)itc_load(x, p->x.size, i) * (uint32_t)s.scale + (uint32_t)s.start);
+      const int64_t product = (int64_t)d * s.factor;
       const int32_t t = (int32_t)(product >> 32) + (int32_t)((uint32_t)product >> 31);
       const int64_t addend = itc_load_wide(offset, p->offset_size, i * p->offset_step);
       const int64_t sum = addend + (int64_t)t * multiplier[i * p->multiplier_step];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "export/c/cut.hpp"
 #include "ir/lir/bounds.hpp"
 
 namespace itc::c {
@@ -33,6 +34,20 @@ bool fits_tiles(const Site& site) {
   const lir::Interval bias = b * op.depth * -lir::Int128{site.input(0).quantizer.zero_point};
   return !op.wide && site.input(0).type() != lir::Type::Int32 && site.output().type() != lir::Type::Int32 &&
          b.fits(16) && bias.fits(32);
+}
+
+int64_t matmul_bound(const Site& site) {
+  const lir::Interval sum = lir::Interval::centered(site.input(0)) * lir::Interval::centered(site.input(1)) *
+                            std::get<lir::MatMul>(site.node.op).depth;
+  return static_cast<int64_t>(std::max(sum.high, -sum.low));
+}
+
+bool is_dense_byte_sum(const Site& site) {
+  const auto is_dense = [&](size_t i) {
+    return site.input(i).type() == lir::Type::Int8 && reads_in_order(site.program, site.node, i);
+  };
+  return is_dense(0) && is_dense(1) && site.output().type() == lir::Type::Int8 &&
+         std::get<lir::Add>(site.node.op).shift < 32;
 }
 
 bool totals_fit_words(const Site& site, int64_t terms) {

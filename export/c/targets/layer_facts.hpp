@@ -30,6 +30,12 @@ constexpr int kHalfWordCapacity = 255;
 /// Whether a MatMul can run as a convolution whose 16-bit weights are b less its zero point.
 [[nodiscard]] bool fits_tiles(const Site& site);
 
+/// Bounds the magnitude of a MatMul's sums.
+[[nodiscard]] int64_t matmul_bound(const Site& site);
+
+/// Whether an Add reads two 8-bit tensors in order, writes a third, and shifts by less than a word.
+[[nodiscard]] bool is_dense_byte_sum(const Site& site);
+
 /// Whether the input and output have up to 16 bits, and a sum of this many inputs less their zero point fits 32.
 [[nodiscard]] bool totals_fit_words(const Site& site, int64_t terms);
 

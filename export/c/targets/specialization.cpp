@@ -25,10 +25,20 @@ Specialization& Specialization::set_output(std::string_view member, const lir::T
   return *this;
 }
 
-Specialization& Specialization::set_view(std::string_view member, const lir::Tensor& tensor, const lir::View& view) {
-  fields_.push_back(fmt::format(".{} = {{{}, {}, {}, {}, {}}}", member, lir::element_size(tensor),
-                                tensor.quantizer.zero_point, view.offset, view.strides.end()[-2], view.strides.back()));
-  return *this;
+Specialization& Specialization::pass_matrices(Unit& unit, const Site& site, const Operands& operands) {
+  const auto& op = std::get<lir::MatMul>(site.node.op);
+  fields_.push_back(
+      fmt::format(".walk = {{{}, {}, {}, {}}}", op.batch.size(), element_count(op.batch), op.rows, op.columns));
+  std::vector<int32_t> axes(op.batch.begin(), op.batch.end());
+  for (const size_t i : {0, 1}) {
+    const lir::View& view = i == 0 ? op.a : op.b;
+    axes.insert(axes.end(), view.strides.begin(), view.strides.end() - 2);
+    fields_.push_back(fmt::format(".{} = {{{}, {}, {}, {}, {}}}", "ab"[i], lir::element_size(site.input(i)),
+                                  site.input(i).quantizer.zero_point, view.offset, view.strides.end()[-2],
+                                  view.strides.back()));
+  }
+  read(axes.empty() ? "NULL" : unit.constant(axes));
+  return read(operands.input(0)).read(operands.input(1)).write(operands.outputs[0]).write(operands.scratch);
 }
 
 Specialization& Specialization::pass(std::string_view type, std::string value) {

@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "export/c/unit.hpp"
-#include "ir/lir/program.hpp"
+#include "export/c/target.hpp"
 
 namespace itc::c {
 
@@ -17,12 +16,13 @@ class Specialization {
   Specialization& set(std::string_view member, int64_t value);
   Specialization& set(std::string_view member, const lir::Window& window);
   Specialization& set_output(std::string_view member, const lir::Tensor& tensor);
-  Specialization& set_view(std::string_view member, const lir::Tensor& tensor, const lir::View& view);
 
   /// The kernel's next argument comes from the caller, so that layers of one shape share the function.
   Specialization& pass(std::string_view type, std::string value);
   Specialization& read(std::string pointer) { return pass("const void *", std::move(pointer)); }
   Specialization& write(std::string pointer) { return pass("void *", std::move(pointer)); }
+  /// For a MatMul: sets `walk`, `a` and `b`, and passes the walk's axes, both inputs, the output and the scratch.
+  Specialization& pass_matrices(Unit& unit, const Site& site, const Operands& operands);
   /// The kernel's next argument is a constant.
   Specialization& fix(std::string value);
 

@@ -18,4 +18,10 @@ void offer_conv(const SharedLayer& layer, const Requantizer& requantizer, std::v
 /// Depthwise convolution, a vector of channels at a time, on the input where it lies.
 void offer_depthwise(const SharedLayer& layer, const Requantizer& requantizer, std::vector<Kernel>& kernels);
 
+/// A product of two matrices, on the tiles of a convolution.
+void offer_matmul(const Site& site, std::vector<Kernel>& kernels);
+
+/// The sum of two dense 8-bit tensors.
+void offer_add(const Site& site, std::vector<Kernel>& kernels);
+
 }  // namespace itc::c::m55

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "export/c/targets/layer_facts.hpp"
+#include "export/c/targets/recurrent.hpp"
 #include "export/c/targets/scalar/scaler.hpp"
 #include "export/c/targets/word32.hpp"
 #include "ir/lir/elements.hpp"
@@ -62,6 +63,8 @@ std::vector<Kernel> kernels_for(const Core& core, const Site& site) {
   offer_matmul(core, site, offers);
   offer_pooling(core, site, offers);
   offer_word32(site, offers, core.cycles, core.code_size);
+  offer_recurrent(
+      site, [&core](const Site& product) { return kernels_for(core, product); }, offers, core.cycles, core.code_size);
   return offers;
 }
 

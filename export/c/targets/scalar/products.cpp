@@ -5,7 +5,6 @@
 
 #include "export/c/targets/scalar/kernels.hpp"
 #include "export/c/targets/scalar/tiling.hpp"
-#include "ir/lir/bounds.hpp"
 
 namespace itc::c::scalar {
 namespace {
@@ -42,29 +41,16 @@ Kernel linear_kernel(const Core& core, const SharedLayer& layer, const Tile& til
           .write = write};
 }
 
-Kernel matmul_kernel(const Core& core, const Site& site, const Tile& tile, int64_t width, int64_t bound) {
+Kernel matmul_kernel(const Core& core, const Site& site, const Tile& tile, int64_t width) {
   const auto& op = std::get<lir::MatMul>(site.node.op);
-  const Scaler scaler(core, std::span(&op.multiplier, 1), op.shift, bound, site.output());
+  const Scaler scaler(core, std::span(&op.multiplier, 1), op.shift, matmul_bound(site), site.output());
   const Tiling tiling(core, tile, width, scaler);
   const int64_t code_bytes = tiling.inlined_bytes() + 1000;
   const auto write = [=](Unit& unit, const Operands& operands) {
-    std::vector<int32_t> axes(op.batch.begin(), op.batch.end());
-    for (const Shape& strides : {op.a.strides, op.b.strides})
-      axes.insert(axes.end(), strides.begin(), strides.end() - 2);
     Specialization call("kernels/scalar/matmul.h", "scalar_matmul");
     tiling.describe(call);
-    return call.set("walk.rank", std::ssize(op.batch))
-        .set("walk.planes", element_count(op.batch))
-        .set("walk.rows", op.rows)
-        .set("walk.columns", op.columns)
-        .set_view("a", site.input(0), op.a)
-        .set_view("b", site.input(1), op.b)
-        .set("multiplier", scaler.encode(op.multiplier))
-        .read(axes.empty() ? "NULL" : unit.constant(axes))
-        .read(operands.input(0))
-        .read(operands.input(1))
-        .write(operands.outputs[0])
-        .write(operands.scratch)
+    return call.set("multiplier", scaler.encode(op.multiplier))
+        .pass_matrices(unit, site, operands)
         .fix(tiling.define_dot(unit))
         .call(unit, code_bytes);
   };
@@ -98,7 +84,6 @@ void offer_linear(const Core& core, const SharedLayer& layer, std::vector<Kernel
 void offer_matmul(const Core& core, const Site& site, std::vector<Kernel>& kernels) {
   const auto* op = std::get_if<lir::MatMul>(&site.node.op);
   if (op == nullptr || !fits_tiles(site)) return;
-  const lir::Interval sum = lir::Interval::centered(site.input(0)) * lir::Interval::centered(site.input(1)) * op->depth;
   for (Tile tile : core.plain_tiles) {
     tile.channels = static_cast<int>(std::min<int64_t>(tile.channels, op->columns));
     tile.weight_bits = 16;
@@ -106,7 +91,7 @@ void offer_matmul(const Core& core, const Site& site, std::vector<Kernel>& kerne
     tile.unroll = 8;
     for (int64_t bands = 1; bands == 1 || 4 * bands <= op->columns; bands += 1 + bands / 2) {
       const int64_t width = round_up(divide_up(op->columns, bands), tile.channels);
-      if (width <= op->columns) kernels.push_back(matmul_kernel(core, site, tile, width, std::max(sum.high, -sum.low)));
+      if (width <= op->columns) kernels.push_back(matmul_kernel(core, site, tile, width));
     }
   }
 }
