@@ -19,7 +19,8 @@ std::vector<std::vector<float>> Model::run(const std::vector<std::vector<float>>
   for (size_t i = 0; i < inputs.size(); ++i) {
     const lir::Port& port = program.inputs[i];
     if (std::ssize(inputs[i]) != element_count(port.shape)) {
-      throw UserError("the input {} has {} elements and is given {}", port.name, element_count(port.shape), inputs[i].size());
+      throw UserError("the input {} has {} elements and is given {}", port.name, element_count(port.shape),
+                      inputs[i].size());
     }
     batch.push_back(at::tensor(inputs[i]).view(port.shape).unsqueeze(0));
   }
@@ -28,7 +29,8 @@ std::vector<std::vector<float>> Model::run(const std::vector<std::vector<float>>
   for (size_t i = 0; i < results.size(); ++i) {
     const lir::Port& port = program.outputs[i];
     const lir::Tensor& tensor = program.tensors[port.tensor];
-    const at::Tensor reals = dequantize(integers_of(tensor, results[i].data), tensor.quantizer, port.meaning).to(at::kFloat);
+    const at::Tensor reals =
+        dequantize(integers_of(tensor, results[i].data), tensor.quantizer, port.meaning).to(at::kFloat);
     const int64_t count = port.length ? reals.numel() / port.shape[0] * results[i].rows : reals.numel();
     outputs.emplace_back(reals.const_data_ptr<float>(), reals.const_data_ptr<float>() + count);
   }
