@@ -199,10 +199,10 @@ std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& 
     calibration.choose_all(&*sensitivities);
     fit_products_to_accumulator(graph, groups, options);
   }
-  widen(graph, groups, calibration.narrow_groups(*sensitivities), distance, fidelity, [&](size_t index) {
-    calibration.choose(index, kWideBits, nullptr);
+  const auto widen_group = [&](size_t index) { calibration.choose(index, kWideBits, nullptr); };
+  for (const size_t index : widen(graph, groups, calibration.narrow_groups(*sensitivities), distance, fidelity, widen_group)) {
     widened.push_back(groups[index].name);
-  });
+  }
   return widened;
 }
 

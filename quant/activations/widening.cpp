@@ -36,7 +36,7 @@ double small_change(const hir::Graph& graph) {
 
 bool is_ruined(double distance) { return distance > distance_at(24); }
 
-void widen(const hir::Graph& graph, const std::vector<Group>& groups, const std::vector<Narrow>& narrow,
+std::vector<size_t> widen(hir::Graph& graph, const std::vector<Group>& groups, const std::vector<Narrow>& narrow,
            double distance, const Fidelity& fidelity, const std::function<void(size_t)>& widen_group) {
   const hir::Edges edges(graph);
   std::list<Offer> offers;
@@ -45,6 +45,7 @@ void widen(const hir::Graph& graph, const std::vector<Group>& groups, const std:
   }
   offers.sort([](const Offer& a, const Offer& b) { return a.cost / a.price > b.cost / b.price; });
   double budget = small_change(graph);
+  std::vector<size_t> widened;
 
   // The costs are estimates, so each round takes as many offers as they call for and then measures again.
   const auto widen_until = [&](double goal, const auto& accepts) {
@@ -54,16 +55,24 @@ void widen(const hir::Graph& graph, const std::vector<Group>& groups, const std:
       const double wanted = all * std::clamp(1 - 0.9 * goal / distance, 0.2, 0.97);
       // A tensor that holds a trace of the error is not worth even a low price.
       const double least = std::max(all, distance / 10) / static_cast<double>(8 * narrow.size());
+      const auto before = std::tuple(graph.values, offers, budget, widened);
       double gained = 0;
       offers.remove_if([&](const Offer& offer) {
         if (gained >= wanted || offer.cost < least || !accepts(offer)) return false;
         widen_group(offer.group);
+        widened.push_back(offer.group);
         gained += offer.cost;
         budget -= offer.price;
         return true;
       });
       if (gained == 0) return;
-      distance = fidelity.distance(graph);
+      const double measured = fidelity.distance(graph);
+      // Far from the goal, one bad tensor can hide what the others gain; near it, a round must show its worth.
+      if (measured > 0.9 * distance && distance < 4 * goal) {
+        std::tie(graph.values, offers, budget, widened) = before;
+        return;
+      }
+      distance = measured;
     }
   };
   // The dearer the widening, the worse the model must be. Noise that is spread evenly over tensors that use their range
@@ -72,6 +81,7 @@ void widen(const hir::Graph& graph, const std::vector<Group>& groups, const std:
   widen_until(distance_at(27), [&](const Offer& offer) { return offer.price <= budget; });
   widen_until(distance_at(23), [](const Offer& offer) { return offer.typical_steps < kFewSteps; });
   widen_until(distance_at(12), [](const Offer&) { return true; });
+  return widened;
 }
 
 }  // namespace itc::quant
