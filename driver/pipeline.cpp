@@ -97,7 +97,8 @@ Report quantize_model(Settings given) {
 
   const Candidate model = build_within_budgets(graph, *calibration, report);
   std::ranges::copy(model.quantized.notes, std::back_inserter(report.notes));
-  if (model.pruned) report.rewrites[std::string(lowering::kConstantChannels)] = static_cast<int>(model.pruned->channels);
+  if (model.pruned)
+    report.rewrites[std::string(lowering::kConstantChannels)] = static_cast<int>(model.pruned->channels);
 
   const hir::Samples judged = evaluation ? *evaluation : hir::affordable(graph, *calibration, 2e10, 8, 256);
   report.accuracy = measure_accuracy(graph, model.program(), judged);

@@ -19,14 +19,7 @@ enum class Effort : uint8_t { Fast, Normal, Best };
 enum class Calibrator : uint8_t { Automatic, MinMax, Percentile, LeastSquares };
 
 /// What normal effort adds to calibration. Each can be left out, to measure what it is worth.
-enum class Method : uint8_t {
-  Equalization,
-  OutputRanges,
-  SharedScales,
-  BiasCorrection,
-  Refit,
-  ErrorFeedback
-};
+enum class Method : uint8_t { Equalization, OutputRanges, SharedScales, BiasCorrection, Refit, ErrorFeedback };
 
 inline constexpr std::array<std::pair<std::string_view, Method>, 6> kMethodNames{{
     {"equalization", Method::Equalization},
@@ -56,12 +49,10 @@ struct Options {
   Calibrator calibrator = Calibrator::Automatic;
   double percentile = 99.999;
   std::set<Method> left_out;
-  bool synthetic_samples = false;  ///< Ranges then get more room, as real inputs will differ.
+  bool synthetic_samples = false;        ///< Ranges then get more room, as real inputs will differ.
   std::vector<InputRange> input_ranges;  ///< With synthetic samples, what real inputs stay within: none, or one each.
 
-  [[nodiscard]] bool uses(Method method) const {
-    return effort != Effort::Fast && !left_out.contains(method);
-  }
+  [[nodiscard]] bool uses(Method method) const { return effort != Effort::Fast && !left_out.contains(method); }
 };
 
 }  // namespace itc::quant

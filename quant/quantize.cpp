@@ -92,7 +92,8 @@ Quantized quantize(const hir::Graph& graph, const hir::Samples& given, const Opt
   if (!axes.empty()) equalize(equalized, flow, plain, options);
   const auto observed = [&] { return axes.empty() ? plain : observe(equalized, samples, sources_of(groups)); };
   if (options.power_of_two && !axes.empty()) {
-    align_to_powers_of_two(equalized, flow, ideal_scales(equalized, groups, observed(), parts.fitting, fidelity, options));
+    align_to_powers_of_two(equalized, flow,
+                           ideal_scales(equalized, groups, observed(), parts.fitting, fidelity, options));
   }
   Quantized best = calibrated(equalized, observed(), options);
   fit_weights(best.graph, best.reference, parts.fitting, options);

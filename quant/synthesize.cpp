@@ -1,8 +1,8 @@
 #include "quant/synthesize.hpp"
 
 #include <ATen/ATen.h>
-#include <c10/core/GradMode.h>
 #include <ATen/CPUGeneratorImpl.h>
+#include <c10/core/GradMode.h>
 
 #include <algorithm>
 #include <cmath>
@@ -126,8 +126,8 @@ Level search_level(const Cost& cost) {
   return best;
 }
 
-/// How much further than in Gaussian noise the highest values stand out. Spikes are the cheapest way to match a variance,
-/// but real inputs have few, and they would stretch every range.
+/// How much further than in Gaussian noise the highest values stand out. Spikes are the cheapest way to match a
+/// variance, but real inputs have few, and they would stretch every range.
 Tensor spikiness(const Tensor& input) {
   constexpr double kOfGaussianNoise = 105;
   const Tensor centred = input - input.mean();

@@ -37,8 +37,8 @@ Interval where_it_varies(const hir::Formula& formula, Interval range) {
   return useful;
 }
 
-RangeLimits limits_of(const hir::Graph& graph, const hir::Edges& edges, const Group& group,
-                      const RangeStatistics& seen, const Options& options) {
+RangeLimits limits_of(const hir::Graph& graph, const hir::Edges& edges, const Group& group, const RangeStatistics& seen,
+                      const Options& options) {
   RangeLimits limits{.is_constant = graph[group.source].is_constant()};
   const auto require = [&](double value) {
     if (std::isfinite(value))
@@ -200,7 +200,8 @@ std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& 
     fit_products_to_accumulator(graph, groups, options);
   }
   const auto widen_group = [&](size_t index) { calibration.choose(index, kWideBits, nullptr); };
-  for (const size_t index : widen(graph, groups, calibration.narrow_groups(*sensitivities), distance, fidelity, widen_group)) {
+  for (const size_t index :
+       widen(graph, groups, calibration.narrow_groups(*sensitivities), distance, fidelity, widen_group)) {
     widened.push_back(groups[index].name);
   }
   return widened;

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-
 namespace itc::quant {
 
 ErrorModel::Tail::Tail(const std::vector<float>& peaks, int64_t samples) : start(peaks[0]) {

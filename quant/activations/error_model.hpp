@@ -20,7 +20,8 @@ struct ExpectedError {
   [[nodiscard]] double total() const { return rounding + clipping; }
 };
 
-/// The error that a quantizer is expected to make on a value. With a sensitivity, it counts by its effect on the outputs.
+/// The error that a quantizer is expected to make on a value. With a sensitivity, it counts by its effect on the
+/// outputs.
 class ErrorModel {
  public:
   /// Clipping outside `useful` is free. Values may turn out `margin` times as large as in the samples.

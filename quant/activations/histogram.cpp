@@ -36,7 +36,8 @@ void Histogram::merge(Histogram other) {
 
 float Histogram::median_magnitude() const {
   std::vector<double> up_to(Bins::kPerSign);
-  for (int bin = 1; bin < Bins::kPerSign; ++bin) up_to[bin] = up_to[bin - 1] + counts[bin] + counts[Bins::kPerSign + bin];
+  for (int bin = 1; bin < Bins::kPerSign; ++bin)
+    up_to[bin] = up_to[bin - 1] + counts[bin] + counts[Bins::kPerSign + bin];
   return bins.centre(static_cast<int>(std::ranges::lower_bound(up_to, up_to.back() / 2) - up_to.begin()));
 }
 

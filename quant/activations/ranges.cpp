@@ -134,8 +134,8 @@ Quantizer choose_quantizer(const RangeStatistics& statistics, const Sensitivity*
   }
   const ErrorModel error(statistics, sensitivity, limits.useful, margin_for(statistics, limits, options));
   const auto quantizer_of = [&](const Interval& range) { return quantizer_for(bounded(range), bits, options); };
-  return quantizer_of(
-      least_error_range(bounded(error.reach()), [&](const Interval& range) { return error(quantizer_of(range)).total(); }));
+  return quantizer_of(least_error_range(bounded(error.reach()),
+                                        [&](const Interval& range) { return error(quantizer_of(range)).total(); }));
 }
 
 PricedQuantizer quantizer_at_scale(const RangeStatistics& statistics, const Sensitivity& sensitivity,

@@ -28,8 +28,8 @@ struct PricedQuantizer {
   ExpectedError error;
 };
 
-/// The best quantizer with a given scale, which leaves only the zero point to choose. Its error is infinite if it cannot
-/// hold what is required, or if it would round values that another scale holds exactly.
+/// The best quantizer with a given scale, which leaves only the zero point to choose. Its error is infinite if it
+/// cannot hold what is required, or if it would round values that another scale holds exactly.
 [[nodiscard]] PricedQuantizer quantizer_at_scale(const RangeStatistics& statistics, const Sensitivity& sensitivity,
                                                  const RangeLimits& limits, Quantizer scaled, const Options& options);
 

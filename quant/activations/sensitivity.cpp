@@ -44,8 +44,8 @@ void add_sample(Sensitivity& sensitivity, const Bins& bins, std::span<const floa
 
 Sensitivities measure_sensitivity(const hir::Graph& graph, const hir::Samples& all, const Fidelity& fidelity,
                                   const Statistics& statistics, const Options& options) {
-  const hir::Samples samples =
-      options.effort == Effort::Fast ? hir::affordable(graph, all, 1e10, 4, 32) : hir::affordable(graph, all, 5e10, 8, 256);
+  const hir::Samples samples = options.effort == Effort::Fast ? hir::affordable(graph, all, 1e10, 4, 32)
+                                                              : hir::affordable(graph, all, 5e10, 8, 256);
   const auto measure = [&](const hir::Tensors& inputs, int64_t first) {
     std::vector<hir::ValueId> ids;
     hir::Tensors values;

@@ -22,6 +22,7 @@ using Sensitivities = std::map<hir::ValueId, Sensitivity>;
 /// Back-propagates one random projection of the outputs per sample, which serves all observed values at once. Large
 /// models use only some of the samples.
 [[nodiscard]] Sensitivities measure_sensitivity(const hir::Graph& graph, const hir::Samples& all,
-                                                const Fidelity& fidelity, const Statistics& statistics, const Options& options);
+                                                const Fidelity& fidelity, const Statistics& statistics,
+                                                const Options& options);
 
 }  // namespace itc::quant

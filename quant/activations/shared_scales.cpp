@@ -25,11 +25,13 @@ std::vector<Sum> find_sums(const hir::Graph& graph, const std::vector<Group>& gr
   std::vector<Sum> sums;
   for (const hir::Node& node : graph.nodes) {
     const auto* binary = node.as<hir::Binary>();
-    if (binary == nullptr || (binary->function != hir::Function::Add && binary->function != hir::Function::Sub)) continue;
+    if (binary == nullptr || (binary->function != hir::Function::Add && binary->function != hir::Function::Sub))
+      continue;
     const std::array ids{node.inputs[0], node.inputs[1], node.outputs[0]};
     if (!std::ranges::all_of(ids, [&](hir::ValueId id) { return group_of.contains(id); })) continue;
     // A result that is written into a concatenation has the statistics of the whole.
-    if (groups[group_of[ids[2]]].source == ids[2]) sums.push_back({group_of[ids[0]], group_of[ids[1]], group_of[ids[2]]});
+    if (groups[group_of[ids[2]]].source == ids[2])
+      sums.push_back({group_of[ids[0]], group_of[ids[1]], group_of[ids[2]]});
   }
   return sums;
 }
@@ -100,7 +102,8 @@ void share_scales_of_sums(hir::Graph& graph, const std::vector<Group>& groups, c
   const auto cluster_of = [&](size_t group) {
     std::shared_ptr<Cluster>& cluster = clusters[group];
     const float scale = graph[groups[group].source].quantizer->scale;
-    if (!cluster) cluster = std::make_shared<Cluster>(Cluster{{group}, {}, scale, sharing.priced(group, scale).error.total()});
+    if (!cluster)
+      cluster = std::make_shared<Cluster>(Cluster{{group}, {}, scale, sharing.priced(group, scale).error.total()});
     return cluster;
   };
   for (const Sum& sum : find_sums(graph, groups)) {

@@ -19,8 +19,8 @@ struct RangeStatistics {
   float min = 0;
   float max = 0;
   Histogram histogram;
-  std::vector<float> peaks;  ///< The highest of the samples' maxima, falling.
-  std::vector<float> dips;   ///< Likewise for their minima, negated.
+  std::vector<float> peaks;                 ///< The highest of the samples' maxima, falling.
+  std::vector<float> dips;                  ///< Likewise for their minima, negated.
   std::optional<std::set<float>> distinct;  ///< For inputs, constants and integers, while there are few.
   bool is_whole = false;                    ///< For the same values: all elements are whole numbers.
   int64_t samples = 0;

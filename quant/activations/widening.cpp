@@ -37,7 +37,7 @@ double small_change(const hir::Graph& graph) {
 bool is_ruined(double distance) { return distance > distance_at(24); }
 
 std::vector<size_t> widen(hir::Graph& graph, const std::vector<Group>& groups, const std::vector<Narrow>& narrow,
-           double distance, const Fidelity& fidelity, const std::function<void(size_t)>& widen_group) {
+                          double distance, const Fidelity& fidelity, const std::function<void(size_t)>& widen_group) {
   const hir::Edges edges(graph);
   std::list<Offer> offers;
   for (const Narrow& each : narrow) {

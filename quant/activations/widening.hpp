@@ -20,7 +20,8 @@ struct Narrow {
 
 /// Calls `widen_group`, which must change the graph's quantizers, for the groups that give the most accuracy for the
 /// time that they add, until the model is mended. Returns the groups that stay wide.
-[[nodiscard]] std::vector<size_t> widen(hir::Graph& graph, const std::vector<Group>& groups, const std::vector<Narrow>& narrow,
-           double distance, const Fidelity& fidelity, const std::function<void(size_t)>& widen_group);
+[[nodiscard]] std::vector<size_t> widen(hir::Graph& graph, const std::vector<Group>& groups,
+                                        const std::vector<Narrow>& narrow, double distance, const Fidelity& fidelity,
+                                        const std::function<void(size_t)>& widen_group);
 
 }  // namespace itc::quant

@@ -38,8 +38,10 @@ void align_to_powers_of_two(hir::Graph& graph, const ChannelFlow& flow, const Id
     if (family.has_locked) continue;
     const auto factor = static_cast<float>(best_factor(family, ideal));
     const auto for_each_channel = [&](hir::ValueId id) { return at::full(std::ssize(flow.values.at(id).ids), factor); };
-    for (const int position : family.writers) divide_outputs(graph.nodes[position], for_each_channel(graph.nodes[position].outputs[0]));
-    for (const int position : family.readers) multiply_inputs(graph.nodes[position], for_each_channel(graph.nodes[position].inputs[0]));
+    for (const int position : family.writers)
+      divide_outputs(graph.nodes[position], for_each_channel(graph.nodes[position].outputs[0]));
+    for (const int position : family.readers)
+      multiply_inputs(graph.nodes[position], for_each_channel(graph.nodes[position].inputs[0]));
     for (const int position : family.limiters) graph.nodes[position].clamp.high /= factor;
   }
 }

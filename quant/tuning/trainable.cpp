@@ -8,15 +8,18 @@
 #include "quant/weights/round_weights.hpp"
 
 namespace itc::quant {
+namespace {
 
-Trainable::Trainable(hir::Graph graph, const hir::Graph& reference, const std::vector<Group>& groups,
-                     const Options& options, int steps)
+// Per step: in steps of the weights' grid, in steps of the output, and as shares of a scale at 4 bits.
+constexpr double kWeightRate = 0.02;
+constexpr double kBiasRate = 0.01;
+constexpr double kWeightScaleRate = 0.004;
+constexpr double kRangeRate = 0.006;
+
+}  // namespace
+
+Trainable::Trainable(hir::Graph graph, const std::vector<Group>& groups, const Options& options, int steps)
     : start_(std::move(graph)), descent_(steps) {
-  // Per step: in steps of the weights' grid, in steps of the output, and as shares of a scale at 4 bits.
-  constexpr double kWeightRate = 0.006;
-  constexpr double kBiasRate = 0.01;
-  constexpr double kWeightScaleRate = 0.004;
-  constexpr double kRangeRate = 0.006;
   // Finer grids have smaller errors, which call for smaller changes to a scale.
   const auto gain_rate = [&](int bits) { return options.power_of_two ? 0 : std::exp2(4 - std::max(bits, 4)); };
   for (size_t position = 0; position < start_.nodes.size(); ++position) {
@@ -24,16 +27,10 @@ Trainable::Trainable(hir::Graph graph, const hir::Graph& reference, const std::v
     const std::vector<const hir::Weights*> all = hir::weights_of(node.op);
     if (all.size() != 1 || all[0]->grid->trained) continue;
     const hir::Weights& weights = *all[0];
-    const at::Tensor scales = hir::along_rows(hir::channel_scales(weights), weights.values);
-    const at::Tensor exact = hir::weights_of(reference.nodes[position].op)[0]->values / scales;
-    const at::Tensor integers = hir::integer_weights(weights).to(at::kFloat);
-    // Each weight starts inside its integer's interval, on the side of its float value, so the doubtful ones flip
-    // first.
-    layers_.push_back({position,
-                       descent_.add(integers + (exact - integers).clamp(-0.45, 0.45), kWeightRate),
-                       descent_.add(at::zeros({std::ssize(weights.grid->scales)}),
-                                    gain_rate(weights.grid->bits) * kWeightScaleRate),
-                       descent_.add(at::zeros_like(weights.bias), kBiasRate)});
+    layers_.push_back(
+        {position, descent_.add(hir::integer_weights(weights).to(at::kFloat), kWeightRate),
+         descent_.add(at::zeros({std::ssize(weights.grid->scales)}), gain_rate(weights.grid->bits) * kWeightScaleRate),
+         descent_.add(at::zeros_like(weights.bias), kBiasRate)});
   }
   const hir::Edges edges(start_);
   for (const Group& group : groups) {
@@ -105,6 +102,10 @@ void Trainable::step(int64_t shares, const Loss& loss) {
     for (size_t i = 0; i < slopes[0].size(); ++i) slopes[0][i] += slopes[share][i];
   }
   descent_.step(slopes[0]);
+  // Each weight is drawn back to its integer, so that only a steady gradient flips it and noise does not.
+  constexpr double kPull = 0.3 * kWeightRate;
+  const c10::NoGradGuard no_grad;
+  for (const Layer& layer : layers_) layer.steps.lerp_(layer.steps.round(), kPull);
 }
 
 hir::Graph Trainable::result() const {

@@ -14,9 +14,7 @@ namespace itc::quant {
 /// Moves the rounding, scales and biases of a quantized graph down the gradient of a loss.
 class Trainable {
  public:
-  /// `reference` is the float twin of the quantized graph.
-  Trainable(hir::Graph graph, const hir::Graph& reference, const std::vector<Group>& groups, const Options& options,
-            int steps);
+  Trainable(hir::Graph graph, const std::vector<Group>& groups, const Options& options, int steps);
 
   /// The loss of one share of one step's samples, given the differentiable graph and the hook that rounds its values.
   using Loss = std::function<at::Tensor(const hir::Graph&, const hir::Hook&, int64_t share)>;

@@ -1,5 +1,5 @@
-#include "quant/activations/accumulator.hpp"
 #include "quant/weights/round_weights.hpp"
+#include "quant/activations/accumulator.hpp"
 
 #include <ATen/ATen.h>
 
@@ -126,8 +126,8 @@ WeightRounder::Attempt WeightRounder::search(const hir::WeightGrid& grid) const 
   Attempt nearest = best_of(times(largest, 0.2, grid.bits <= 3 ? -2 : -1.2, 12), grid, false);
   if (metrics_.empty()) return nearest;
   // Error feedback needs room for what it passes on, so it is tried around and above the best threshold without it.
-  const auto tries = static_cast<int64_t>(
-      std::clamp(4e9 / static_cast<double>(rows_.numel() * (rows_.size(1) + 200)), 2.0, 24.0));
+  const auto tries =
+      static_cast<int64_t>(std::clamp(4e9 / static_cast<double>(rows_.numel() * (rows_.size(1) + 200)), 2.0, 24.0));
   const Tensor thresholds = nearest.scales * IntScaling(options_.narrow_weights, true)(grid.bits);
   return best_of(times(thresholds, tries > 4 ? -0.2 : 0.05, tries > 4 ? 0.5 : 0.25, tries), grid, true);
 }

@@ -12,7 +12,9 @@ namespace itc::test {
 
 /// Builds a float graph with seeded random weights.
 struct Network {
-  explicit Network(Shape input_shape) : x(graph.add_input("x", at::kFloat, std::move(input_shape))) { at::manual_seed(1); }
+  explicit Network(Shape input_shape) : x(graph.add_input("x", at::kFloat, std::move(input_shape))) {
+    at::manual_seed(1);
+  }
 
   hir::ValueId add(hir::Op op, std::vector<hir::ValueId> inputs, bool relu = false) {
     graph.layers.push_back({.id = "layer" + std::to_string(graph.layers.size())});
@@ -28,14 +30,19 @@ struct Network {
 
   hir::ValueId conv(hir::ValueId input, int64_t channels, int64_t kernel, int64_t groups = 1, bool relu = true) {
     const Shape pad(2, kernel / 2);
-    return add(hir::Conv{weights({channels, graph[input].shape[1] / groups, kernel, kernel}), {{1, 1}, {1, 1}, pad, pad}, groups}, {input}, relu);
+    return add(
+        hir::Conv{
+            weights({channels, graph[input].shape[1] / groups, kernel, kernel}), {{1, 1}, {1, 1}, pad, pad}, groups},
+        {input}, relu);
   }
 
   hir::ValueId linear(hir::ValueId input, int64_t features, bool relu = true) {
     return add(hir::Linear{weights({features, graph[input].shape.back()})}, {input}, relu);
   }
 
-  hir::Weights& weights_of(hir::ValueId output) { return *hir::weights_of(graph.nodes[*hir::Edges(graph).writer[output]].op)[0]; }
+  hir::Weights& weights_of(hir::ValueId output) {
+    return *hir::weights_of(graph.nodes[*hir::Edges(graph).writer[output]].op)[0];
+  }
 
   hir::Graph& finish(hir::ValueId output) {
     graph.outputs = {{output}};

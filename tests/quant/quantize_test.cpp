@@ -44,7 +44,8 @@ BOOST_AUTO_TEST_CASE(each_channel_reaches_the_end_of_its_range) {
   const Network net = small_cnn();
   for (const Effort effort : {Effort::Fast, Effort::Normal}) {
     for (const bool narrow : {true, false}) {
-      for (const hir::Weights& weights : all_weights(quant::quantize(net.graph, net.samples(32), {.narrow_weights = narrow, .effort = effort}).graph)) {
+      for (const hir::Weights& weights : all_weights(
+               quant::quantize(net.graph, net.samples(32), {.narrow_weights = narrow, .effort = effort}).graph)) {
         const at::Tensor integers = hir::integer_weights(weights).flatten(1);
         BOOST_TEST((integers.abs().amax(1) >= 127).all().item<bool>());
         BOOST_TEST(integers.max().item<int>() == 127);
@@ -57,7 +58,8 @@ BOOST_AUTO_TEST_CASE(each_channel_reaches_the_end_of_its_range) {
 BOOST_AUTO_TEST_CASE(power_of_two_scales_are_all_powers_of_two) {
   const Network net = small_cnn();
   const hir::Graph graph = quant::quantize(net.graph, net.samples(64), {.power_of_two = true, .symmetric = true}).graph;
-  for (const hir::Weights& weights : all_weights(graph)) BOOST_TEST(std::ranges::all_of(weights.grid->scales, is_power_of_two));
+  for (const hir::Weights& weights : all_weights(graph))
+    BOOST_TEST(std::ranges::all_of(weights.grid->scales, is_power_of_two));
   for (const hir::Node& node : graph.nodes) {
     BOOST_TEST(is_power_of_two(graph[node.outputs[0]].quantizer->scale));
     BOOST_TEST(graph[node.outputs[0]].quantizer->zero_point == 0);
@@ -103,7 +105,8 @@ BOOST_AUTO_TEST_CASE(equalization_saves_channels_of_very_different_sizes) {
   net.weights_of(filtered).values /= spread.view({-1, 1, 1, 1});
   const hir::Samples samples = net.samples(128);
   const quant::Quantized with = quant::quantize(net.graph, samples, {.strict_bits = true});
-  const quant::Quantized without = quant::quantize(net.graph, samples, {.strict_bits = true, .left_out = {quant::Method::Equalization}});
+  const quant::Quantized without =
+      quant::quantize(net.graph, samples, {.strict_bits = true, .left_out = {quant::Method::Equalization}});
   BOOST_TEST(sqnr(net.graph, with.reference, samples) > 100);
   BOOST_TEST(sqnr(net.graph, with.graph, net.samples(64)) > sqnr(net.graph, without.graph, net.samples(64)) + 10);
 }
@@ -125,7 +128,8 @@ BOOST_AUTO_TEST_CASE(no_input_overflows_a_limited_accumulator) {
   Network net({1, 40});
   net.finish(net.linear(net.linear(net.x, 30), 5, false));
   for (const bool power_of_two : {false, true}) {
-    const hir::Graph graph = quant::quantize(net.graph, net.samples(128), {.power_of_two = power_of_two, .accumulator_bits = 16}).graph;
+    const hir::Graph graph =
+        quant::quantize(net.graph, net.samples(128), {.power_of_two = power_of_two, .accumulator_bits = 16}).graph;
     for (const hir::Node& node : graph.nodes) {
       const hir::Weights& weights = *hir::weights_of(node.op)[0];
       const Quantizer& input = *graph[node.inputs[0]].quantizer;
@@ -147,7 +151,8 @@ BOOST_AUTO_TEST_CASE(the_bias_of_a_dead_channel_fits_32_bits) {
   net.weights_of(y).values[1] = 0;
   net.weights_of(y).bias.fill_(2);
   const hir::Graph graph = quant::quantize(net.finish(y), net.samples(64), {}).graph;
-  BOOST_TEST(hir::integer_bias(all_weights(graph)[0], graph[net.x].quantizer->scale).abs().max().item<int64_t>() < (1LL << 31));
+  BOOST_TEST(hir::integer_bias(all_weights(graph)[0], graph[net.x].quantizer->scale).abs().max().item<int64_t>() <
+             (1LL << 31));
   BOOST_TEST(sqnr(net.graph, graph, net.samples(64)) > 30);
 }
 
@@ -166,8 +171,10 @@ BOOST_AUTO_TEST_CASE(the_ladder_first_takes_bits_from_the_layer_that_matters_lea
 BOOST_AUTO_TEST_CASE(a_residual_sum_of_powers_of_two_meets_no_ties) {
   const Network net = small_cnn();
   const hir::Graph graph = quant::quantize(net.graph, net.samples(128), {.power_of_two = true}).graph;
-  const hir::Node& sum = *std::ranges::find_if(graph.nodes, [](const hir::Node& node) { return node.as<hir::Binary>() != nullptr; });
-  for (const hir::ValueId id : sum.inputs) BOOST_TEST(graph[id].quantizer->scale >= graph[sum.outputs[0]].quantizer->scale);
+  const hir::Node& sum =
+      *std::ranges::find_if(graph.nodes, [](const hir::Node& node) { return node.as<hir::Binary>() != nullptr; });
+  for (const hir::ValueId id : sum.inputs)
+    BOOST_TEST(graph[id].quantizer->scale >= graph[sum.outputs[0]].quantizer->scale);
 }
 
 BOOST_AUTO_TEST_CASE(aligning_to_powers_of_two_keeps_the_float_results) {

@@ -19,7 +19,9 @@ Quantizer quantizer_of(const at::Tensor& samples, int bits, const quant::Options
   return quant::choose_quantizer(seen.ranges.at(net.x), nullptr, {}, bits, options);
 }
 
-double error_of(const at::Tensor& x, const Quantizer& quantizer) { return (hir::fake_quantize(x, quantizer) - x).square().mean().item<double>(); }
+double error_of(const at::Tensor& x, const Quantizer& quantizer) {
+  return (hir::fake_quantize(x, quantizer) - x).square().mean().item<double>();
+}
 
 }  // namespace
 
@@ -27,7 +29,9 @@ BOOST_AUTO_TEST_CASE(histograms_of_parts_add_up_to_that_of_the_whole) {
   at::manual_seed(2);
   at::Tensor all = at::cat({at::randn({500}) * 0.01, at::randn({500}) * 30});
   const std::span<const float> values = quant::elements_of(all);
-  const auto of = [](std::span<const float> part) { return quant::Histogram(part, std::abs(std::ranges::max(part, {}, [](float x) { return std::abs(x); }))); };
+  const auto of = [](std::span<const float> part) {
+    return quant::Histogram(part, std::abs(std::ranges::max(part, {}, [](float x) { return std::abs(x); })));
+  };
   quant::Histogram merged = of(values.first(500));
   merged.merge(of(values.last(500)));
   BOOST_TEST(merged.counts == of(values).counts);
@@ -36,7 +40,8 @@ BOOST_AUTO_TEST_CASE(histograms_of_parts_add_up_to_that_of_the_whole) {
 BOOST_AUTO_TEST_CASE(calibrators_agree_with_their_definitions) {
   at::manual_seed(3);
   const at::Tensor x = at::randn({256, 1, 400});
-  const Quantizer extremes = quantizer_of(x, 8, {.narrow_acts = true, .symmetric = true, .calibrator = Calibrator::MinMax});
+  const Quantizer extremes =
+      quantizer_of(x, 8, {.narrow_acts = true, .symmetric = true, .calibrator = Calibrator::MinMax});
   BOOST_TEST(extremes.scale == x.abs().max().item<float>() / 127, boost::test_tools::tolerance(1e-6F));
   BOOST_TEST(extremes.min == -127);
 
@@ -44,7 +49,8 @@ BOOST_AUTO_TEST_CASE(calibrators_agree_with_their_definitions) {
   BOOST_TEST(most.dequantize(most.max) == x.quantile(0.99).item<float>(), boost::test_tools::tolerance(0.02F));
 
   const double found = error_of(x, quantizer_of(x, 4, {.calibrator = Calibrator::LeastSquares}));
-  for (const double reach : {1.5, 2.0, 2.5, 3.0, 4.0}) BOOST_TEST(found < 1.03 * error_of(x, quant::quantizer_for({-reach, reach}, 4, {})));
+  for (const double reach : {1.5, 2.0, 2.5, 3.0, 4.0})
+    BOOST_TEST(found < 1.03 * error_of(x, quant::quantizer_for({-reach, reach}, 4, {})));
 }
 
 BOOST_AUTO_TEST_CASE(values_on_a_lattice_stay_exact) {

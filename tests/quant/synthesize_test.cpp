@@ -35,7 +35,9 @@ BOOST_AUTO_TEST_CASE(without_batch_norm_only_a_range_gives_samples) {
   const Network net = small_cnn();
   BOOST_TEST(!quant::samples_from_batch_norm(net.graph, {}).has_value());
   const std::vector<InputRange> pixels{{0, 255}};
-  const hir::Graph graph = quant::quantize(net.graph, quant::samples_from_ranges(net.graph, pixels), {.synthetic_samples = true, .input_ranges = pixels}).graph;
+  const hir::Graph graph = quant::quantize(net.graph, quant::samples_from_ranges(net.graph, pixels),
+                                           {.synthetic_samples = true, .input_ranges = pixels})
+                               .graph;
   BOOST_TEST(graph[net.x].quantizer->scale == 1);
   BOOST_TEST(graph[net.x].quantizer->zero_point == -128);
 }
