@@ -31,6 +31,7 @@ dependencies:
   - onnx=1.22
   - onnxruntime=1.26.*=*cpu
   - numpy
+  - pillow
   - pytest
   - clang-tools=22
   - compiler-rt=22

@@ -10,6 +10,8 @@ find_package(Boost CONFIG REQUIRED COMPONENTS unit_test_framework)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
+find_package(PNG REQUIRED)
+find_library(TURBOJPEG_LIBRARY turbojpeg REQUIRED)
 
 # Torch's own package file searches for CUDA and MKL's development files; the CPU build needs two libraries.
 find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)

@@ -17,6 +17,8 @@ using Choices = std::array<std::pair<std::string_view, Value>, Count>;
 inline constexpr Choices<bool, 2> kScales{{{"float", false}, {"pot", true}}};
 inline constexpr Choices<bool, 2> kGranularities{{{"channel", true}, {"tensor", false}}};
 inline constexpr Choices<bool, 2> kInputLayouts{{{"model", false}, {"nhwc", true}}};
+inline constexpr Choices<Interpolation, 2> kInterpolations{
+    {{"bilinear", Interpolation::Bilinear}, {"bicubic", Interpolation::Bicubic}}};
 inline constexpr Choices<quant::Effort, 3> kEfforts{
     {{"fast", quant::Effort::Fast}, {"normal", quant::Effort::Normal}, {"best", quant::Effort::Best}}};
 inline constexpr Choices<quant::Calibrator, 4> kCalibrators{{{"auto", quant::Calibrator::Automatic},

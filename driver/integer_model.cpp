@@ -64,6 +64,22 @@ std::vector<frontend::InputSpec> input_specs(const lir::Program& program) {
   return specs;
 }
 
+frontend::OpenedSamples open_samples_for(const lir::SavedModel& model, const fs::path& data, ImageOptions given) {
+  const bool has_options = given != ImageOptions();
+  const auto inherit = [&]<class Option>(Option ImageOptions::* option) {
+    if (given.*option == Option()) given.*option = model.images.*option;
+  };
+  inherit(&ImageOptions::resize);
+  inherit(&ImageOptions::crop);
+  inherit(&ImageOptions::interpolation);
+  inherit(&ImageOptions::white);
+  inherit(&ImageOptions::mean);
+  inherit(&ImageOptions::deviation);
+  frontend::OpenedSamples samples = frontend::open_samples(data, input_specs(model.program), given, model.column_names);
+  if (has_options && !samples.are_images) samples.notes.push_back(frontend::note_on_no_images(data));
+  return samples;
+}
+
 std::vector<std::vector<lir::Bytes>> quantize_inputs(const lir::Program& program, const hir::Tensors& batch) {
   std::vector<std::vector<lir::Bytes>> samples(batch[0].size(0));
   for (size_t i = 0; i < batch.size(); ++i) {
@@ -95,37 +111,40 @@ at::Tensor dequantize(const at::Tensor& integers, const Quantizer& quantizer, li
   return integers.to(at::kLong).sub_(quantizer.zero_point).to(scalar_type(meaning));
 }
 
-NamedTensors run_samples(const lir::Program& program, const hir::Samples& samples, bool raw) {
+void run_batches(const lir::Program& program, const hir::Samples& samples, bool raw,
+                 const std::function<void(const NamedTensors&)>& take) {
   const lir::Interpreter interpreter(program);
-  std::vector<Joiner> outputs;
-  std::vector<Joiner> inputs;
-  for (const lir::Port& port : program.outputs) outputs.emplace_back(program, port);
-  int64_t input_bytes = 1;
-  for (const lir::Port& port : program.inputs) {
-    if (raw) inputs.emplace_back(program, port);
-    input_bytes += program.tensors[port.tensor].bytes();
+  int64_t sample_bytes = 1;
+  for (const auto* ports : {&program.inputs, &program.outputs}) {
+    for (const lir::Port& port : *ports) sample_bytes += program.tensors[port.tensor].bytes();
   }
-  struct Batch {
-    std::vector<std::vector<lir::Bytes>> inputs;
-    std::vector<std::vector<lir::Result>> results;
+  const auto run = [&](const hir::Tensors& batch, int64_t) {
+    std::vector<Joiner> outputs;
+    std::vector<Joiner> inputs;
+    for (const lir::Port& port : program.outputs) outputs.emplace_back(program, port);
+    for (size_t i = 0; raw && i < batch.size(); ++i) inputs.emplace_back(program, program.inputs[i]);
+    for (const std::vector<lir::Bytes>& sample : quantize_inputs(program, batch)) {
+      const std::vector<lir::Result> results = interpreter.run(sample);
+      for (size_t i = 0; i < outputs.size(); ++i) outputs[i].append(results[i].data, results[i].rows);
+      for (size_t i = 0; i < inputs.size(); ++i) inputs[i].append(sample[i]);
+    }
+    NamedTensors arrays;
+    for (size_t i = 0; i < outputs.size(); ++i) arrays.emplace_back(fmt::format("output{}", i), outputs[i].result(raw));
+    for (size_t i = 0; i < inputs.size(); ++i) arrays.emplace_back(fmt::format("input{}", i), inputs[i].result(raw));
+    return arrays;
   };
-  hir::reduce_batches(
-      "running", std::clamp<int64_t>(100'000 / input_bytes, 1, 64), samples,
-      [&](const hir::Tensors& tensors, int64_t) {
-        Batch batch{.inputs = quantize_inputs(program, tensors)};
-        for (const std::vector<lir::Bytes>& sample : batch.inputs) batch.results.push_back(interpreter.run(sample));
-        return batch;
-      },
-      [&](const Batch& batch) {
-        for (size_t s = 0; s < batch.results.size(); ++s) {
-          for (size_t i = 0; i < outputs.size(); ++i)
-            outputs[i].append(batch.results[s][i].data, batch.results[s][i].rows);
-          for (size_t i = 0; i < inputs.size(); ++i) inputs[i].append(batch.inputs[s][i]);
-        }
-      });
+  hir::reduce_batches("running", std::clamp<int64_t>(100'000 / sample_bytes, 1, 64), samples, run, take);
+}
+
+NamedTensors run_samples(const lir::Program& program, const hir::Samples& samples, bool raw) {
   NamedTensors arrays;
-  for (size_t i = 0; i < outputs.size(); ++i) arrays.emplace_back(fmt::format("output{}", i), outputs[i].result(raw));
-  for (size_t i = 0; i < inputs.size(); ++i) arrays.emplace_back(fmt::format("input{}", i), inputs[i].result(raw));
+  std::vector<hir::Tensors> pieces;
+  run_batches(program, samples, raw, [&](const NamedTensors& batch) {
+    arrays = batch;
+    pieces.resize(batch.size());
+    for (size_t i = 0; i < batch.size(); ++i) pieces[i].push_back(batch[i].second);
+  });
+  for (size_t i = 0; i < arrays.size(); ++i) arrays[i].second = at::cat(pieces[i]);
   return arrays;
 }
 

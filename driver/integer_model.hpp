@@ -18,6 +18,11 @@ namespace itc {
 
 [[nodiscard]] std::vector<frontend::InputSpec> input_specs(const lir::Program& program);
 
+/// Opens samples for a saved model. Images are preprocessed as they were for the quantizer, but for the options
+/// `given`.
+[[nodiscard]] frontend::OpenedSamples open_samples_for(const lir::SavedModel& model, const std::filesystem::path& data,
+                                                       ImageOptions given);
+
 /// The integers of each sample of a batch, one tensor per input in stored order.
 [[nodiscard]] std::vector<std::vector<lir::Bytes>> quantize_inputs(const lir::Program& program,
                                                                    const hir::Tensors& batch);
@@ -33,5 +38,9 @@ using NamedTensors = std::vector<std::pair<std::string, at::Tensor>>;
 /// Runs all samples and joins the results on axis 0: `output0`... dequantized or, if `raw`, as integers and followed by
 /// the quantized `input0`...
 [[nodiscard]] NamedTensors run_samples(const lir::Program& program, const hir::Samples& samples, bool raw);
+
+/// The same, a few samples at a time and in their order.
+void run_batches(const lir::Program& program, const hir::Samples& samples, bool raw,
+                 const std::function<void(const NamedTensors&)>& take);
 
 }  // namespace itc

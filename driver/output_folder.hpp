@@ -2,39 +2,38 @@
 
 #include <filesystem>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "driver/staging.hpp"
+#include "ir/write_file.hpp"
 
 namespace itc {
 
-/// Replaces the files of an earlier run all at once, and touches no others. Files are written to a staging folder
-/// first; unless commit() is reached, the folder stays as it was. The `files` of report.json tell which are ours.
+/// Replaces the files of an earlier run all at once, and touches no others. Unless commit() is reached, the folder
+/// stays as it was. One of the files is the manifest: a JSON object whose `tool` is ours and whose `files` lists them.
 class OutputFolder {
  public:
-  /// Throws UserError if writing one of these files would overwrite a file that is not ours.
-  static void check(const std::filesystem::path& folder, const std::vector<std::string>& files);
+  static constexpr const char* kReport = "report.json";
 
-  explicit OutputFolder(std::filesystem::path folder);
-  OutputFolder(const OutputFolder&) = delete;
-  OutputFolder& operator=(const OutputFolder&) = delete;
-  ~OutputFolder();
+  /// Throws UserError if writing one of these files would overwrite a file that is not ours.
+  static void check(const std::filesystem::path& folder, const std::vector<std::string>& files,
+                    const std::string& manifest = kReport);
+
+  explicit OutputFolder(const std::filesystem::path& folder, std::string manifest = kReport);
 
   /// Where to write a file.
-  [[nodiscard]] std::filesystem::path staged(const std::string& file) const { return staging_ / file; }
+  [[nodiscard]] std::filesystem::path staged(const std::string& file) const { return staging_.path() / file; }
 
   /// The names of the files written so far.
-  [[nodiscard]] std::vector<std::string> files() const;
+  [[nodiscard]] std::vector<std::string> files() const { return staging_.files(); }
 
+  /// Files of the earlier run that are not written again are deleted, unless its `sha256` shows an edit since.
   void commit();
 
  private:
   std::filesystem::path folder_;
-  std::filesystem::path staging_;
-  bool is_new_;
-  int lock_ = -1;
+  std::string manifest_;
+  Staging staging_;
 };
-
-/// Throws UserError if not all of it could be written.
-void write_text(const std::filesystem::path& file, std::string_view text);
 
 }  // namespace itc

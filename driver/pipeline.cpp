@@ -11,6 +11,7 @@
 #include "driver/diagnosis.hpp"
 #include "driver/layer_reports.hpp"
 #include "driver/layer_rules.hpp"
+#include "driver/preprocessing_check.hpp"
 #include "driver/write_files.hpp"
 #include "frontend/import.hpp"
 #include "frontend/sample_files.hpp"
@@ -22,18 +23,28 @@
 namespace itc {
 namespace {
 
-std::optional<hir::Samples> open_if_given(const std::filesystem::path& data, const hir::Graph& graph) {
+std::optional<hir::Samples> open_if_given(const std::filesystem::path& data, const hir::Graph& graph, Report& report) {
   if (data.empty()) return std::nullopt;
   std::vector<frontend::InputSpec> specs;
   for (const hir::Input& input : graph.inputs)
     specs.push_back({input.name, graph[input.value].type, graph[input.value].shape});
-  return frontend::open_samples(data, specs);
+  const frontend::OpenedSamples samples =
+      frontend::open_samples(data, specs, report.settings.images, report.column_names);
+  if (report.column_names.empty()) report.column_names = samples.column_names;
+  std::vector<std::string> notes = samples.notes;
+  if (!samples.are_images && report.settings.images != ImageOptions())
+    notes.push_back(frontend::note_on_no_images(data));
+  if (const auto warning = check_preprocessing(graph, samples))
+    notes.push_back(fmt::format("{}: {}", data.string(), *warning));
+  for (const std::string& note : notes) {
+    if (std::ranges::count(report.notes, note) == 0) report.notes.push_back(note);
+  }
+  return samples;
 }
 
-/// Real samples if there are any, else synthetic ones if the model or the settings allow.
+/// Synthetic samples, if the model or the settings allow.
 std::optional<hir::Samples> find_calibration(const hir::Graph& imported, Report& report) {
   const Settings& settings = report.settings;
-  if (!settings.calibration_data.empty()) return open_if_given(settings.calibration_data, imported);
   std::vector<InputRange> ranges = settings.input_ranges;
   if (ranges.size() == 1) ranges.resize(imported.inputs.size(), settings.input_ranges[0]);
   if (!ranges.empty() && ranges.size() != imported.inputs.size()) {
@@ -83,9 +94,10 @@ Report quantize_model(Settings given) {
 
   const std::filesystem::path& any_samples =
       settings.calibration_data.empty() ? settings.evaluation_data : settings.calibration_data;
-  hir::Graph graph = frontend::import_model(settings.model, {settings.input_shapes, any_samples});
-  const std::optional<hir::Samples> evaluation = open_if_given(settings.evaluation_data, graph);
-  const std::optional<hir::Samples> calibration = find_calibration(graph, report);
+  hir::Graph graph = frontend::import_model(settings.model, {settings.input_shapes, any_samples, settings.images});
+  std::optional<hir::Samples> calibration = open_if_given(settings.calibration_data, graph, report);
+  const std::optional<hir::Samples> evaluation = open_if_given(settings.evaluation_data, graph, report);
+  if (!calibration) calibration = find_calibration(graph, report);
   report.rewrites = lowering::apply_rewrites(graph, settings.rewrites_off);
   apply_layer_rules(graph, settings);
   if (!calibration) {

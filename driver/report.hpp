@@ -78,7 +78,8 @@ struct Report {
   Settings settings;  ///< With every default filled in.
   Calibration calibration = Calibration::Samples;
   int64_t calibration_samples = 0;
-  std::map<std::string, int> rewrites;  ///< How often each fired.
+  std::vector<std::string> column_names;  ///< Of samples in a table with a header.
+  std::map<std::string, int> rewrites;    ///< How often each fired.
   std::vector<LayerReport> inputs;
   std::vector<LayerReport> layers;
   std::optional<Accuracy> accuracy;  ///< On the evaluation samples, else on the calibration's.

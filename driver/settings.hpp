@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/image_options.hpp"
 #include "ir/input_range.hpp"
 #include "ir/shape.hpp"
 #include "quant/options.hpp"
@@ -28,6 +29,7 @@ struct Settings {
   std::filesystem::path model;
   std::filesystem::path calibration_data;
   std::filesystem::path evaluation_data;
+  ImageOptions images;
   std::vector<Shape> input_shapes;
   std::vector<InputRange> input_ranges;  ///< One for all inputs, or one for each.
   quant::Options quantization;

@@ -18,6 +18,14 @@ Json options_of(const Settings& settings) {
   add_path("model", settings.model);
   add_path("calib", settings.calibration_data);
   add_path("eval", settings.evaluation_data);
+  const ImageOptions& images = settings.images;
+  if (!images.resize.empty()) json["resize"] = images.resize;
+  if (!images.crop.empty()) json["crop"] = images.crop;
+  if (images.interpolation != Interpolation::Default)
+    json["interpolation"] = name_in(kInterpolations, images.interpolation);
+  if (images.white != 0) json["white"] = images.white;
+  if (!images.mean.empty()) json["mean"] = images.mean;
+  if (!images.deviation.empty()) json["std"] = images.deviation;
   for (const Shape& shape : settings.input_shapes) json["input-shape"].push_back(shape);
   for (const InputRange& range : settings.input_ranges) json["input-range"].push_back({range.low, range.high});
 

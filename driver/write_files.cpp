@@ -33,8 +33,8 @@ void write_format(Format format, const Candidate& model, bool has_program, const
       arrays::write(graph, has_program ? &model.lowered.program : nullptr, c::symbol_prefix(settings.name), file);
       break;
     case Format::C:
-      write_text(file, model.source->code);
-      write_text(folder.staged(settings.name + ".h"), model.source->header);
+      write_file(file, model.source->code);
+      write_file(folder.staged(settings.name + ".h"), model.source->header);
       break;
   }
 }
@@ -56,9 +56,9 @@ void write_files(const Candidate& model, const hir::Samples* samples, Report& re
   for (const Format format : settings.formats) write_format(format, model, samples != nullptr, settings, folder);
   if (samples != nullptr) {
     const hir::Samples few = hir::spread(*samples, kStoredSamples);
-    lir::save(
-        {settings.name, settings.target, model.program(), quantize_inputs(model.program(), few.read(0, few.count))},
-        folder.staged(settings.name + ".itc"));
+    lir::save({settings.name, settings.target, model.program(),
+               quantize_inputs(model.program(), few.read(0, few.count)), settings.images, report.column_names},
+              folder.staged(settings.name + ".itc"));
   }
   report.files = folder.files();
   for (const std::string& file : report.files) report.sha256[file] = sha256_of(folder.staged(file));
@@ -67,9 +67,9 @@ void write_files(const Candidate& model, const hir::Samples* samples, Report& re
     if (!path.empty()) report.sha256[key] = sha256_of(path);
   }
   report.files.insert(report.files.end(), {settings_file(settings), "report.html", "report.json"});
-  write_text(folder.staged(settings_file(settings)), toml_of(settings));
-  write_text(folder.staged("report.html"), html_of(report));
-  write_text(folder.staged("report.json"), json_of(report));
+  write_file(folder.staged(settings_file(settings)), toml_of(settings));
+  write_file(folder.staged("report.html"), html_of(report));
+  write_file(folder.staged("report.json"), json_of(report));
   folder.commit();
 }
 

@@ -7,7 +7,7 @@
 #include "frontend/files/file.hpp"
 #include "frontend/files/limits.hpp"
 #include "frontend/readers/model.hpp"
-#include "frontend/samples/column.hpp"
+#include "frontend/sample_files.hpp"
 #include "frontend/trace/agreement.hpp"
 #include "frontend/trace/memory_limit.hpp"
 #include "ir/hir/evaluate.hpp"
@@ -112,7 +112,7 @@ std::vector<Signature> guess_signatures(const Model& model, const ShapeHints& hi
   std::vector<std::string> names;
   for (const ModelInput& input : signature) names.push_back(input.name);
   const std::vector<ArrayHeader> samples =
-      is_open && !hints.samples.empty() ? peek_samples(hints.samples, names) : std::vector<ArrayHeader>();
+      is_open && !hints.samples.empty() ? peek_samples(hints.samples, names, hints.images) : std::vector<ArrayHeader>();
   if (!hints.input_shapes.empty() && hints.input_shapes.size() != signature.size()) {
     throw UserError("--input-shape gives {} shapes, and the model's inputs are {}", hints.input_shapes.size(),
                     fmt::join(names, ", "));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/hir/graph.hpp"
+#include "ir/image_options.hpp"
 #include "ir/shape.hpp"
 
 namespace itc::frontend {
@@ -12,6 +13,7 @@ namespace itc::frontend {
 struct ShapeHints {
   std::vector<Shape> input_shapes;  ///< One per input, or none.
   std::filesystem::path samples;    ///< May be empty.
+  ImageOptions images;
 };
 
 /// Reads a model file of any supported kind, told by its content, as a tidy graph in eval mode that has been checked

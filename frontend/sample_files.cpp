@@ -1,182 +1,171 @@
 #include "frontend/sample_files.hpp"
 
 #include <ATen/ATen.h>
-#include <fmt/ranges.h>
 
-#include <map>
+#include <mutex>
 
 #include "frontend/files/archive.hpp"
 #include "frontend/files/file.hpp"
-#include "frontend/files/limits.hpp"
 #include "frontend/samples/column.hpp"
+#include "frontend/samples/fit.hpp"
+#include "frontend/samples/folder.hpp"
+#include "frontend/samples/image.hpp"
+#include "frontend/samples/npz_writer.hpp"
 
 namespace itc::frontend {
 namespace {
 
-Columns open_columns(const std::filesystem::path& data) {
-  const std::string start = read_file(data, 64);
+namespace fs = std::filesystem;
+
+Columns open_archive(const fs::path& file, const Request& request) {
+  const Archive archive(file, true);
+  if (archive.has("archive_format") || archive.has("constants.pkl")) {
+    throw UserError("this is a model, and samples are needed");
+  }
+  if (archive.has("data.pkl")) return open_saved_tensors(file, request);
+  if (archive.has("workbook.xml") || archive.has("content.xml")) throw UserError("this is a workbook; save it as CSV");
+  return open_npz(file);
+}
+
+/// Tells the kind of file by its content.
+Columns open_file(const fs::path& file, Request& request) {
+  const std::string start = read_file(file, 64);
   if (start.empty()) throw UserError("the file is empty, so it holds no samples");
-  if (start.starts_with("\x93NUMPY")) return {open_npy(data)};
-  if (Archive::starts(start)) return open_npz(data);
-  throw UserError("this is no .npy or .npz file");
+  if (start.starts_with(kNpyMagic)) return {open_npy(file)};
+  if (Archive::starts(start)) return open_archive(file, request);
+  if (start[0] == '\x80') return open_saved_tensors(file, request);
+  if (starts_image(start)) return {open_images({file}, request)};
+  if (start.starts_with("version https://git-lfs")) {
+    throw UserError("this is a Git LFS pointer, and `git lfs pull` fetches the file that it stands for");
+  }
+  if (std::set<fs::path>{".npy", ".npz", ".pt", ".pth"}.contains(file.extension())) {
+    throw DamagedFile("it does not start as its name promises");
+  }
+  return open_csv(file, request);
 }
 
-/// The array for each input, and then the labels if there are any.
-Columns match_columns(Columns columns, const std::vector<std::string>& names) {
-  std::vector<std::string> found;
-  for (const Column& column : columns) found.push_back(column.name);
-  const auto take = [&](const auto& is_wanted) {
-    const auto column = std::ranges::find_if(columns, is_wanted);
-    if (column == columns.end()) return std::optional<Column>();
-    std::optional<Column> taken = std::move(*column);
-    columns.erase(column);
-    return taken;
-  };
-  const auto is_label = [](const Column& column) { return column.name == "label" || column.name == "labels"; };
-  const auto is_data = [&](const Column& column) { return !is_label(column) && column.read; };
-  Columns matched;
-  for (const std::string& name : names) {
-    std::optional<Column> column = take([&](const Column& each) { return each.name == name; });
-    if (!column && names.size() == 1 && columns.size() == 1) column = take([](const Column&) { return true; });
-    if (!column && names.size() == 1 && std::ranges::count_if(columns, is_data) == 1) column = take(is_data);
-    if (!column) {
-      throw UserError(
-          "it has no samples for the input {:?}: its arrays are {}. Name them as forward does: np.savez(file, {}=...); "
-          "labels are `label`",
-          name, found, fmt::join(names, "=..., "));
-    }
-    matched.push_back(std::move(*column));
+/// Empty unless the folder is one of images, or holds one array for each input as an .npz does.
+Columns open_folder(const Listing& listing, Request& request) {
+  Columns columns;
+  if (listing.are_images) {
+    columns.push_back(open_images(listing.files, request));
+    if (!listing.labels.empty()) columns.push_back(column_of("label", at::tensor(listing.labels)));
+    return columns;
   }
-  if (std::optional<Column> labels = take(is_label)) matched.push_back(std::move(*labels));
-  for (const Column& column : matched) {
-    if (!column.read)
-      throw UserError(
-          "the array {:?} holds no plain numbers; save it as float32 or integers, with np.stack if it is a list",
-          column.name);
+  const bool has_labels =
+      std::ranges::any_of(listing.files, [](const fs::path& file) { return is_label(file.stem()); });
+  const bool are_arrays =
+      std::ranges::all_of(listing.files, [](const fs::path& file) { return file.extension() == ".npy"; });
+  if (are_arrays && listing.files.size() == request.inputs.size() + (has_labels ? 1 : 0) && listing.labels.empty()) {
+    for (const fs::path& file : listing.files) columns.push_back(naming_file(file, [&] { return open_npy(file); }));
   }
-  return matched;
+  return columns;
 }
 
-Shape without_ones(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
+hir::Samples samples_in(const fs::path& file, const std::vector<InputSpec>& inputs) {
+  Request request{inputs};
+  return naming_file(file, [&] { return fit(open_file(file, request), inputs, file); });
 }
 
-/// Axes of size 1 change nothing, so they are ignored. Samples are stacked, joined along the batch axis, or just one.
-int64_t count_samples(const Column& column, const InputSpec& input) {
-  const Shape& shape = column.header.shape;
-  const int64_t total = element_count(shape);
-  if (total == 0) throw UserError("the array {:?} has the shape {}, so it holds no samples", column.name, shape);
-  const int64_t size = element_count(input.shape);
-  const auto rest = [](const Shape& sizes) {
-    return without_ones({sizes.begin() + (sizes.empty() ? 0 : 1), sizes.end()});
-  };
-  const bool fits = rest(shape) == without_ones(input.shape) || rest(shape) == rest(input.shape) ||
-                    without_ones(shape) == without_ones(input.shape) || (column.is_flat && shape.back() == size);
-  if (fits && total % size == 0) return total / size;
-
-  const std::string mismatch = fmt::format("the array {:?} has the shape {}, and the input {:?} takes {}", column.name,
-                                           shape, input.name, input.shape);
-  if (fits)
-    throw UserError("{}. The model fixes its batch at {}, so give a multiple of that many rows", mismatch,
-                    input.shape[0]);
-  if (input.shape.size() > 2) {
-    Shape channels_last(input.shape.begin() + 1, input.shape.end());
-    Shape channels_first = channels_last;
-    std::ranges::rotate(channels_last, channels_last.begin() + 1);
-    std::ranges::rotate(channels_first, channels_first.end() - 1);
-    const auto holds = [&](const Shape& sample) { return rest(shape) == without_ones(sample) || shape == sample; };
-    if (input.shape.size() == 3 && holds(channels_last))
-      throw UserError("{}. Its last two axes are swapped: transpose(0, 2, 1) it", mismatch);
-    if (input.shape.size() == 4 && holds(channels_last))
-      throw UserError("{}. The samples look NHWC and the model NCHW: transpose(0, 3, 1, 2) them", mismatch);
-    if (input.shape.size() == 4 && holds(channels_first))
-      throw UserError("{}. The samples look NCHW and the model NHWC: transpose(0, 2, 3, 1) them", mismatch);
-  }
-  throw UserError("{}. Put the samples along the first axis, or give the model another --input-shape", mismatch);
-}
-
-/// Throws UserError, naming the first sample at fault, for values that the type cannot hold.
-at::Tensor converted(const at::Tensor& rows, at::ScalarType type, const std::string& name, int64_t first) {
-  const at::Tensor result = rows.to(type);
-  const auto refuse = [&](const at::Tensor& is_faulty, std::string_view what) {
-    if (!is_faulty.any().item<bool>()) return;
-    throw UserError("sample {} of {:?} holds {}; mend or drop it",
-                    first + is_faulty.any(1).to(at::kByte).argmax().item<int64_t>(), name, what);
-  };
-  if (rows.is_floating_point() && !std::isfinite(rows.sum(at::kFloat).item<float>())) {
-    refuse(rows.isnan(), "NaN");
-    refuse(rows.to(at::kFloat).isinf(), "infinity");
-  }
-  if (type == at::kLong && rows.is_floating_point()) refuse(result != rows, "a fraction where integers are needed");
-  if (type == at::kBool && rows.scalar_type() != at::kBool)
-    refuse(result.to(at::kLong) != rows.to(at::kDouble), "more than 0 and 1 where booleans are needed");
-  return result;
-}
-
-at::Tensor read_labels(const Column& column, int64_t count, int64_t rows) {
-  const int64_t total = checked_count(column.header.shape);
-  if (total == 0 || total % count != 0) throw UserError("it has {} labels for {} samples", total, count * rows);
-  const at::Tensor labels = column.read(0, total).view({count, -1});
-  // One-hot rows, or the probabilities of a teacher.
-  const bool are_scores =
-      column.header.shape.size() == 2 && column.header.shape[1] > 1 && column.header.shape[0] == count * rows;
-  if (are_scores) {
-    const at::Tensor scores = labels.view(column.header.shape).to(at::kFloat);
-    if (scores.ge(0).all().item<bool>() && (scores.sum(1) - 1).abs().lt(1e-3).all().item<bool>())
-      return scores.argmax(1).view({count, -1});
-  }
-  return converted(labels, at::kLong, column.name, 0);
-}
-
-hir::Samples samples_from(const std::filesystem::path& data, const std::vector<InputSpec>& inputs) {
-  std::vector<std::string> names;
-  for (const InputSpec& input : inputs) names.push_back(input.name);
-  const Columns columns = match_columns(open_columns(data), names);
-  hir::Samples samples{count_samples(columns[0], inputs[0])};
-  for (size_t i = 1; i < inputs.size(); ++i) {
-    if (const int64_t count = count_samples(columns[i], inputs[i]); count != samples.count) {
-      throw UserError("it has {} samples of {:?} and {} of {:?}", samples.count, names[0], count, names[i]);
-    }
-  }
-  if (columns.size() > inputs.size())
-    samples.labels = read_labels(columns.back(), samples.count, inputs[0].shape.empty() ? 1 : inputs[0].shape[0]);
-  samples.read = [=](int64_t begin, int64_t end) {
-    return naming_file(data, [&] {
-      std::vector<at::Tensor> batch;
-      for (size_t i = 0; i < inputs.size(); ++i) {
-        const int64_t size = element_count(inputs[i].shape);
-        Shape shape = inputs[i].shape;
-        shape.insert(shape.begin(), end - begin);
-        const at::Tensor rows = columns[i].read(begin * size, end * size).view({end - begin, size});
-        batch.push_back(converted(rows, inputs[i].type, columns[i].name, begin).view(shape));
+/// The samples of many files, of which one is open at a time.
+class Chain {
+ public:
+  Chain(const Listing& listing, std::vector<InputSpec> inputs) : files_(listing.files), inputs_(std::move(inputs)) {
+    std::vector<int64_t> labels;
+    const int64_t rows = rows_of(inputs_[0]);
+    for (size_t i = 0; i < files_.size(); ++i) {
+      const hir::Samples part = opened(i);
+      starts_.push_back(starts_.back() + part.count);
+      if (part.labels.defined()) {
+        std::copy_n(part.labels.contiguous().const_data_ptr<int64_t>(), part.labels.numel(), back_inserter(labels));
+      } else if (!listing.labels.empty()) {
+        labels.insert(labels.end(), part.count * rows, listing.labels[i]);
       }
-      return batch;
-    });
-  };
-  return samples;
+    }
+    if (std::ssize(labels) == count() * rows) labels_ = at::tensor(labels).view({count(), rows});
+  }
+
+  [[nodiscard]] int64_t count() const { return starts_.back(); }
+  [[nodiscard]] const at::Tensor& labels() const { return labels_; }
+
+  std::vector<at::Tensor> read(int64_t begin, int64_t end) {
+    std::vector<std::vector<at::Tensor>> pieces(inputs_.size());
+    for (size_t i = std::ranges::upper_bound(starts_, begin) - starts_.begin() - 1; starts_[i] < end; ++i) {
+      const hir::Samples part = opened(i);
+      if (part.count != starts_[i + 1] - starts_[i]) throw UserError("{} changed while in use", files_[i].string());
+      const auto piece = part.read(std::max<int64_t>(begin - starts_[i], 0), std::min(end - starts_[i], part.count));
+      for (size_t input = 0; input < piece.size(); ++input) pieces[input].push_back(piece[input]);
+    }
+    std::vector<at::Tensor> batch(pieces.size());
+    std::ranges::transform(pieces, batch.begin(), [](const auto& parts) { return at::cat(parts); });
+    return batch;
+  }
+
+ private:
+  hir::Samples opened(size_t index) {
+    const std::scoped_lock lock(mutex_);
+    if (open_index_ != index) open_ = samples_in(files_[index], inputs_);
+    open_index_ = index;
+    return open_;
+  }
+
+  std::vector<fs::path> files_;
+  std::vector<InputSpec> inputs_;
+  std::vector<int64_t> starts_{0};  ///< Each file's first sample, and then the count.
+  at::Tensor labels_;
+  std::mutex mutex_;
+  std::optional<size_t> open_index_;
+  hir::Samples open_;
+};
+
+hir::Samples samples_from(const fs::path& data, Request& request) {
+  if (!is_directory(data)) return fit(open_file(data, request), request.inputs, data);
+  const Listing listing = list_folder(data, request.notes);
+  if (Columns columns = open_folder(listing, request); !columns.empty()) {
+    return fit(std::move(columns), request.inputs, data);
+  }
+  const auto chain = std::make_shared<Chain>(listing, request.inputs);
+  return {chain->count(), [chain](int64_t begin, int64_t end) { return chain->read(begin, end); }, chain->labels()};
+}
+
+Columns first_columns(const fs::path& data, Request& request) {
+  if (!is_directory(data)) return open_file(data, request);
+  const Listing listing = list_folder(data, request.notes);
+  if (Columns columns = open_folder(listing, request); !columns.empty()) return columns;
+  return naming_file(listing.files[0], [&] { return open_file(listing.files[0], request); });
 }
 
 }  // namespace
 
-Column column_of(std::string name, const at::Tensor& tensor) {
-  return {std::move(name),
-          {tensor.scalar_type(), tensor.sizes().vec()},
-          [flat = tensor.contiguous().view({-1})](int64_t begin, int64_t end) {
-            return flat.slice(0, begin, end).clone();
-          }};
+OpenedSamples open_samples(const fs::path& data, const std::vector<InputSpec>& inputs, const ImageOptions& images,
+                           const std::vector<std::string>& column_names) {
+  Request request{inputs, images, column_names};
+  OpenedSamples samples{naming_file(data, [&] { return samples_from(data, request); })};
+  for (const std::string& note : request.notes) samples.notes.push_back(fmt::format("{}: {}.", data.string(), note));
+  samples.column_names = request.column_names;
+  samples.are_images = request.found_images;
+  return samples;
 }
 
-std::vector<ArrayHeader> peek_samples(const std::filesystem::path& data, const std::vector<std::string>& names) {
+std::string note_on_no_images(const fs::path& data) {
+  return fmt::format("{}: taken as it is, since --resize, --mean and the like apply only to images.", data.string());
+}
+
+std::vector<ArrayHeader> peek_samples(const fs::path& data, const std::vector<std::string>& names,
+                                      const ImageOptions& images) {
+  Request request{.images = images, .has_shapes = false};
+  for (const std::string& name : names) request.inputs.push_back({name});
   return naming_file(data, [&] {
     std::vector<ArrayHeader> headers;
-    for (const Column& column : match_columns(open_columns(data), names)) headers.push_back(column.header);
+    for (const Column& column : match(first_columns(data, request), request.inputs)) headers.push_back(column.header);
     return headers;
   });
 }
 
-hir::Samples open_samples(const std::filesystem::path& data, const std::vector<InputSpec>& inputs) {
-  return naming_file(data, [&] { return samples_from(data, inputs); });
+void write_npz(const fs::path& file, const std::vector<std::pair<std::string, at::Tensor>>& arrays) {
+  NpzWriter writer(file);
+  for (const auto& [name, array] : arrays) writer.append(name, array);
+  writer.finish();
 }
 
 }  // namespace itc::frontend

@@ -28,6 +28,7 @@ using Action = std::function<Status()>;
 [[nodiscard]] Action declare_fuzz(CLI::App& app);
 [[nodiscard]] Action declare_inspect(CLI::App& app);
 [[nodiscard]] Action declare_run(CLI::App& app);
+[[nodiscard]] Action declare_tensors(CLI::App& app);
 [[nodiscard]] Action declare_verify(CLI::App& app);
 [[nodiscard]] Action declare_completion(CLI::App& app);
 [[nodiscard]] Action declare_serve(CLI::App& app);

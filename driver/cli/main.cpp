@@ -43,6 +43,7 @@ Status parse_and_run(int argc, char** argv) {
   add_command("verify", "Compile and run the C, and compare it with the interpreter", declare_verify);
   add_command("inspect", "List a model's layers", declare_inspect);
   add_command("fuzz", "Test the whole pipeline on random graphs", declare_fuzz);
+  add_command("tensors", "Extract the arrays of a C file to .dat and .csv", declare_tensors);
   add_command("completion", "Print the shell's script for completing options", declare_completion);
   add_command("serve", "Answer the Python package", declare_serve);
   app.require_subcommand(0, 1)->footer(kExamples);

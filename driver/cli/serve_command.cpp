@@ -31,7 +31,7 @@ class Server {
     if (!model_) model_ = open_saved_model(folder_);
     const lir::Program& program = model_->program;
     const std::vector<frontend::InputSpec> inputs = input_specs(program);
-    const hir::Samples samples = frontend::open_samples(path("input"), inputs);
+    const hir::Samples samples = open_samples_for(*model_, path("input"), {});
     if (task == "evaluate") {
       frontend::ShapeHints hints;
       for (const frontend::InputSpec& input : inputs) hints.input_shapes.push_back(input.shape);

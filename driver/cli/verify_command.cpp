@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "driver/cli/commands.hpp"
+#include "driver/cli/image_options.hpp"
 #include "driver/device/verify.hpp"
 #include "driver/integer_model.hpp"
 #include "driver/report.hpp"
@@ -17,6 +18,7 @@ using Compiler = device::Toolchain::Compiler;
 struct Arguments {
   std::filesystem::path folder_or_file;
   std::filesystem::path data;
+  ImageOptions images;
   std::string compiler;
   std::string level = "2";
 };
@@ -59,7 +61,8 @@ Status verify(const Arguments& arguments) {
   if (arguments.data.empty()) {
     inputs = device::default_inputs(model);
   } else {
-    const hir::Samples samples = frontend::open_samples(arguments.data, input_specs(model.program));
+    const frontend::OpenedSamples samples = open_samples_for(model, arguments.data, arguments.images);
+    for (const std::string& note : samples.notes) fmt::print(stderr, "{}\n", note);
     for (int64_t i = 0; i < samples.count; ++i)
       inputs.push_back(quantize_inputs(model.program, samples.read(i, i + 1))[0]);
   }
@@ -91,6 +94,7 @@ Action declare_verify(CLI::App& app) {
   app.add_option("-O,--optimize", arguments->level, "The compiler's level of optimization (2)")
       ->check(CLI::IsMember({"0", "1", "2", "3", "s"}))
       ->type_name("");
+  add_image_options(app, arguments->images, kImagesAsQuantized);
   return [arguments] { return verify(*arguments); };
 }
 

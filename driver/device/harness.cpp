@@ -1,6 +1,5 @@
 #include "driver/device/harness.hpp"
 
-#include <cstring>
 #include <fstream>
 
 #include "export/c/emit.hpp"
@@ -37,18 +36,7 @@ std::string ports_header(const lir::SavedModel& model) {
   return text + "}\n";
 }
 
-void close_checked(std::ofstream& stream, const std::filesystem::path& file) {
-  stream.close();
-  if (!stream) throw UserError("cannot write {}: {}", file.string(), std::strerror(errno));
-}
-
 }  // namespace
-
-void write_file(const std::filesystem::path& file, std::string_view content) {
-  std::ofstream stream(file, std::ios::binary);
-  stream << content;
-  close_checked(stream, file);
-}
 
 void write_harness(const std::filesystem::path& folder, const lir::SavedModel& model,
                    const std::vector<std::vector<lir::Bytes>>& samples) {

@@ -3,12 +3,12 @@
 // The files that go to the program of harness/, and the one that comes back.
 
 #include <filesystem>
-#include <string_view>
 #include <vector>
 
 #include "driver/device/harness/platform.h"
 #include "ir/lir/interpreter.hpp"
 #include "ir/lir/saved_model.hpp"
+#include "ir/write_file.hpp"
 
 namespace itc::device {
 
@@ -16,9 +16,6 @@ struct Run {
   run_record record{};
   std::vector<lir::Result> outputs;
 };
-
-/// Throws UserError if the disk is full.
-void write_file(const std::filesystem::path& file, std::string_view content);
 
 void write_harness(const std::filesystem::path& folder, const lir::SavedModel& model,
                    const std::vector<std::vector<lir::Bytes>>& samples);

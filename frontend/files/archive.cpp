@@ -74,6 +74,11 @@ void Archive::Stream::read(void* target, int64_t bytes) {
   }
 }
 
+void Archive::Stream::seek(int64_t position) {
+  if (zip_fseek(file_.get(), position, SEEK_SET) != 0) throw DamagedFile(zip_file_strerror(file_.get()));
+  position_ = position;
+}
+
 void Archive::Stream::skip(int64_t bytes) {
   std::vector<char> scratch(std::min<int64_t>(bytes, 1 << 18));
   for (; bytes > 0; bytes -= std::ssize(scratch)) read(scratch.data(), std::min(bytes, std::ssize(scratch)));

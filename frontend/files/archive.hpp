@@ -22,6 +22,8 @@ class Archive {
    public:
     void read(void* target, int64_t bytes);
     void skip(int64_t bytes);
+    /// Only in an entry that is not compressed.
+    void seek(int64_t position);
     [[nodiscard]] int64_t position() const { return position_; }
 
    private:

@@ -1,48 +1,38 @@
-// NumPy's .npy format, alone and in an .npz archive.
+// NumPy's .npy format in its versions 1 to 3, alone and in an .npz archive.
+
+#include "frontend/samples/npy.hpp"
 
 #include <ATen/ATen.h>
 #include <fmt/ranges.h>
-#include <zip.h>
 
 #include <charconv>
 #include <cstring>
-#include <deque>
-#include <mutex>
 
 #include "frontend/files/archive.hpp"
 #include "frontend/files/file.hpp"
-#include "frontend/files/limits.hpp"
-#include "frontend/sample_files.hpp"
 #include "frontend/samples/column.hpp"
+#include "frontend/samples/limits.hpp"
 
 namespace itc::frontend {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr int64_t kMaxHeaderBytes = 1 << 16;
-constexpr int64_t kMaxFileElements = int64_t{1} << 48;
-/// An entry up to this size is read at once, which makes going back in it free.
-constexpr int64_t kHeldBytes = 8 << 20;
+constexpr std::string_view kSpaces = " \t\r\n";
+constexpr std::string_view kLongDouble = "f16";
 
-constexpr std::array<std::pair<std::string_view, at::ScalarType>, 12> kTypes = {{{"f4", at::kFloat},
-                                                                                 {"f8", at::kDouble},
-                                                                                 {"f2", at::kHalf},
-                                                                                 {"i1", at::kChar},
-                                                                                 {"i2", at::kShort},
-                                                                                 {"i4", at::kInt},
-                                                                                 {"i8", at::kLong},
-                                                                                 {"u1", at::kByte},
-                                                                                 {"u2", at::kUInt16},
-                                                                                 {"u4", at::kUInt32},
-                                                                                 {"u8", at::kUInt64},
-                                                                                 {"b1", at::kBool}}};
+struct NumpyType {
+  std::string_view code;
+  at::ScalarType type;
+};
 
-using ReadBytes = std::function<void(int64_t offset, int64_t count, void* target)>;
+constexpr NumpyType kTypes[] = {{"f2", at::kHalf}, {"f4", at::kFloat},  {"f8", at::kDouble}, {kLongDouble, at::kDouble},
+                                {"i1", at::kChar}, {"i2", at::kShort},  {"i4", at::kInt},    {"i8", at::kLong},
+                                {"u1", at::kByte}, {"u2", at::kUInt16}, {"u4", at::kUInt32}, {"u8", at::kUInt64},
+                                {"b1", at::kBool}};
 
 /// What follows a key of the header's Python dict.
 std::string_view field(std::string_view header, std::string_view key) {
   const size_t colon = header.find(':', header.find(key));
-  const size_t start = colon == std::string_view::npos ? colon : header.find_first_not_of(' ', colon + 1);
+  const size_t start = colon == std::string_view::npos ? colon : header.find_first_not_of(kSpaces, colon + 1);
   if (start == std::string_view::npos) throw DamagedFile("an array's header is incomplete");
   return header.substr(start);
 }
@@ -50,7 +40,8 @@ std::string_view field(std::string_view header, std::string_view key) {
 Shape parse_shape(std::string_view text) {
   if (!text.starts_with('(') || text.find(')') == std::string_view::npos) throw DamagedFile("an array has no shape");
   Shape shape;
-  for (size_t at = text.find_first_not_of("( "); text[at] != ')'; at = text.find_first_not_of("L, ", at)) {
+  // Python 2 wrote an L after each size.
+  for (size_t at = 1; text[at = text.find_first_not_of("L, \t\r\n", at)] != ')';) {
     const auto [end, error] = std::from_chars(text.data() + at, text.data() + text.size(), shape.emplace_back());
     if (error != std::errc()) throw DamagedFile("an array has no shape");
     at = end - text.data();
@@ -58,138 +49,128 @@ Shape parse_shape(std::string_view text) {
   return shape;
 }
 
-/// An array of strings or objects has no `read`.
-Column parse_array(std::string name, int64_t size, const ReadBytes& read_bytes) {
-  std::string header(std::min(size, kMaxHeaderBytes), '\0');
-  read_bytes(0, std::ssize(header), header.data());
-  if (header.size() < 12 || !header.starts_with(kMagic)) throw DamagedFile("an array has no header");
-  const int64_t length_bytes = header[6] == 1 ? 2 : 4;
-  int64_t start = 0;
-  std::memcpy(&start, &header[8], length_bytes);
-  start += 8 + length_bytes;
-  if (start > std::ssize(header)) throw DamagedFile("an array's header is incomplete");
-  header = header.substr(0, start).substr(8 + length_bytes);
-
-  const std::string_view description = field(header, "descr");
-  const auto type = std::ranges::find_if(kTypes, [&](const auto& known) {
-    return description.size() > 4 && description.substr(2, 2) == known.first && description[4] == description[0];
-  });
-  Column column{std::move(name), {at::kFloat, parse_shape(field(header, "shape"))}};
-  if (type == kTypes.end()) return column;
-  const at::ScalarType element = column.header.type = type->second;
-  const int64_t width = c10::elementSize(element);
-  const int64_t count = checked_count(column.header.shape, kMaxFileElements);
-  if (count * width > size - start) throw DamagedFile("an array has fewer values than its shape says");
-  column.read = [=, is_big_endian = description[1] == '>'](int64_t begin, int64_t end) {
-    at::Tensor bytes = at::empty({end - begin, width}, at::kByte);
-    if (end > begin) read_bytes(start + begin * width, bytes.numel(), bytes.data_ptr());
-    if (is_big_endian) bytes = bytes.flip(1);
-    return element == at::kBool ? bytes.flatten().ne(0) : bytes.flatten().view(element);
+/// The header's dict, and the offset of the first element. `next` gives the file's bytes from front to back.
+std::pair<std::string, int64_t> read_header(int64_t size, const std::function<void(void*, int64_t)>& next) {
+  int64_t position = 0;
+  const auto take = [&](int64_t count) {
+    if (count > kMaxHeaderBytes) throw UserError("an array's header is over the limit of {} bytes", kMaxHeaderBytes);
+    if ((position += count) > size) throw DamagedFile("an array's header is incomplete");
+    std::string bytes(count, '\0');
+    next(bytes.data(), count);
+    return bytes;
   };
-  if (!field(header, "fortran_order").starts_with("True")) return column;
-  // Each sample is spread over the whole array, so it has to be held.
-  const Shape reversed(column.header.shape.rbegin(), column.header.shape.rend());
-  Shape order(reversed.size());
-  std::iota(order.rbegin(), order.rend(), 0);
-  return column_of(column.name,
-                   column.read(0, checked_count(reversed, 4 * kMaxElements)).view(reversed).permute(order));
+  if (take(std::ssize(kNpyMagic)) != kNpyMagic) throw DamagedFile("an array has no header");
+  const std::string version = take(2);
+  if (version[0] < 1 || version[0] > 3 || version[1] != 0) throw DamagedFile("an array's version is not 1.0 to 3.0");
+  uint32_t length = 0;
+  std::ranges::copy(take(version[0] == 1 ? 2 : 4), reinterpret_cast<char*>(&length));
+  std::string dict = take(length);
+  return {std::move(dict), position};
 }
 
-/// Reads an entry at any offset. Its checksum is verified first, so no damaged sample is ever handed out.
-class EntryReader {
- public:
-  EntryReader(std::filesystem::path file, std::string name) : file_(std::move(file)), name_(std::move(name)) {}
-
-  void read(int64_t offset, int64_t count, void* target) {
-    const std::scoped_lock lock(mutex_);
-    if (!archive_) archive_.emplace(file_, false);
-    const int64_t size = archive_->size(name_);
-    if (offset > 0 && !std::exchange(is_verified_, true) && size > kHeldBytes) archive_->open(name_).skip(size);
-    if (!stream_ || offset < stream_->position() - std::ssize(recent_)) {
-      stream_ = archive_->open(name_);
-      recent_.clear();
+/// In Fortran's order each sample is spread over the whole array, so the samples are gathered a few at a time.
+ReadBytes in_row_order(const ReadBytes& bytes, const Shape& shape, int64_t width) {
+  const int64_t size = element_count(shape) / shape[0];
+  const int64_t step = std::max<int64_t>(kHeldBytes / (size * width), 1);
+  Shape order(shape.size() + 1, std::ssize(shape));
+  std::iota(order.rbegin() + 1, order.rend(), 0);
+  Spool spool;
+  for (int64_t first = 0; first < shape[0]; first += step) {
+    const int64_t rows = std::min(step, shape[0] - first);
+    Shape stored(shape.rbegin(), shape.rend());
+    stored.back() = rows;
+    stored.push_back(width);
+    checked_count(stored, 8 * kMaxElements);
+    const at::Tensor block = at::empty(stored, at::kByte);
+    const int64_t pieces = rows == shape[0] ? 1 : size;
+    const int64_t length = block.numel() / pieces;
+    for (int64_t i = 0; i < pieces; ++i) {
+      bytes((i * shape[0] + first) * width, length, block.data_ptr<uint8_t>() + i * length);
     }
-    // Threads ask for neighbouring pieces in any order, so what was passed over lately is kept.
-    const int64_t end = size <= kHeldBytes ? size : offset + count;
-    if (offset - stream_->position() > kHeldBytes) {
-      stream_->skip(offset - kHeldBytes - stream_->position());
-      recent_.clear();
-    }
-    if (const int64_t missing = end - stream_->position(); missing > 0) {
-      const int64_t kept = std::max(stream_->position() - offset, kHeldBytes);
-      if (std::ssize(recent_) > 2 * kept) recent_.erase(0, recent_.size() - kept);
-      recent_.resize(recent_.size() + missing);
-      stream_->read(recent_.data() + recent_.size() - missing, missing);
-    }
-    std::memcpy(target, recent_.data() + recent_.size() - (stream_->position() - offset), count);
+    spool.append(block.permute(order).contiguous().const_data_ptr(), block.numel());
   }
+  return std::move(spool).finish();
+}
 
- private:
-  std::filesystem::path file_;
-  std::string name_;
-  std::mutex mutex_;
-  std::optional<Archive> archive_;
-  std::optional<Archive::Stream> stream_;
-  std::string recent_;  ///< The bytes just before the stream's position.
-  bool is_verified_ = false;
-};
+ReadBytes swapped(ReadBytes bytes, int64_t width) {
+  return [bytes = std::move(bytes), width](int64_t offset, int64_t count, void* target) {
+    bytes(offset, count, target);
+    char* data = static_cast<char*>(target);
+    for (int64_t i = 0; i < count; i += width) std::reverse(data + i, data + i + width);
+  };
+}
 
-std::string npy_header(const at::Tensor& array) {
-  const auto type = std::ranges::find(kTypes, array.scalar_type(), [](const auto& known) { return known.second; });
-  ensure(type != kTypes.end(), "NumPy has no type for {}", c10::toString(array.scalar_type()));
-  std::string text = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}", type->first,
-                                 fmt::join(array.sizes(), ", "), array.dim() == 1 ? "," : "");
-  text.append(63 - (text.size() + 10) % 64, ' ') += '\n';
-  return fmt::format("{}\1{}{}{}{}", kMagic, '\0', static_cast<char>(text.size() % 256),
-                     static_cast<char>(text.size() / 256), text);
+/// The format does not say which long double it means, so this takes the machine's own, as NumPy does.
+ReadBytes as_doubles(ReadBytes bytes) {
+  static_assert(sizeof(long double) == 2 * sizeof(double));
+  return [bytes = std::move(bytes)](int64_t offset, int64_t count, void* target) {
+    std::vector<long double> wide(count / sizeof(double));
+    bytes(2 * offset, 2 * count, wide.data());
+    std::ranges::copy(wide, static_cast<double*>(target));
+  };
+}
+
+Column parse_array(std::string name, int64_t size, const std::pair<std::string, int64_t>& header, ReadBytes file) {
+  const auto& [dict, start] = header;
+  std::string_view description = field(dict, "descr");
+  description = description.substr(1, description.find(description[0], 1) - 1);
+  const std::string_view code = description.substr(std::min(description.find_first_not_of("<>|="), description.size()));
+  const NumpyType* type = std::ranges::find(kTypes, code, &NumpyType::code);
+  if (type == std::end(kTypes)) return {std::move(name)};
+
+  const Shape shape = parse_shape(field(dict, "shape"));
+  const int64_t width = code == kLongDouble ? 16 : c10::elementSize(type->type);
+  const int64_t count = checked_count(shape, kMaxSamples << 16);
+  if (count * width > size - start) throw DamagedFile("an array has fewer values than its shape says");
+  ReadBytes bytes = [file = std::move(file), start](int64_t offset, int64_t length, void* target) {
+    file(start + offset, length, target);
+  };
+  if (field(dict, "fortran_order").starts_with("True") && shape.size() > 1) {
+    bytes = lazy_bytes([=] { return in_row_order(bytes, shape, width); });
+  }
+  if (description.starts_with('>')) bytes = swapped(bytes, width);
+  if (code == kLongDouble) bytes = as_doubles(bytes);
+  return column_at(std::move(name), {type->type, shape}, bytes, 0);
 }
 
 }  // namespace
 
 Column open_npy(const std::filesystem::path& file) {
-  return parse_array(file.stem(), std::filesystem::file_size(file),
-                     [file](int64_t offset, int64_t count, void* target) {
-                       const std::string bytes = read_file(file, count, offset);
-                       if (std::ssize(bytes) != count) throw DamagedFile("it has become shorter");
-                       std::ranges::copy(bytes, static_cast<char*>(target));
-                     });
+  const int64_t size = file_size(file);
+  const ReadBytes bytes = file_bytes(file);
+  int64_t position = 0;
+  const auto next = [&](void* target, int64_t count) {
+    bytes(std::exchange(position, position + count), count, target);
+  };
+  return parse_array(file.stem(), size, read_header(size, next), bytes);
 }
 
 Columns open_npz(const std::filesystem::path& file) {
   const Archive archive(file, false);
-  if (std::ssize(archive.names()) > kMaxArrays)
-    throw UserError("it holds more than the limit of {} arrays", kMaxArrays);
+  if (std::ssize(archive.names()) > kMaxArrays) {
+    throw UserError("it holds more than the limit of {} arrays; put the samples along the first axis of one",
+                    kMaxArrays);
+  }
   Columns columns;
   for (const std::string& name : archive.names()) {
     if (!name.ends_with(".npy")) continue;
-    const auto reader = std::make_shared<EntryReader>(file, name);
-    columns.push_back(
-        parse_array(name.substr(0, name.size() - 4), archive.size(name),
-                    [reader](int64_t offset, int64_t count, void* target) { reader->read(offset, count, target); }));
+    const int64_t size = archive.size(name);
+    Archive::Stream stream = archive.open(name);
+    const auto header = read_header(size, [&](void* target, int64_t count) { stream.read(target, count); });
+    columns.push_back(parse_array(name.substr(0, name.size() - 4), size, header, entry_bytes(file, name)));
   }
+  if (columns.empty()) throw UserError("this archive holds no arrays, so no samples; if it is a folder's, unpack it");
   return columns;
 }
 
-void write_npz(const std::filesystem::path& file, const std::vector<std::pair<std::string, at::Tensor>>& arrays) {
-  // libzip writes a new file beside the old one, and renames it once it is whole.
-  int code = 0;
-  std::unique_ptr<zip_t, decltype(&zip_discard)> archive(zip_open(file.c_str(), ZIP_CREATE | ZIP_TRUNCATE, &code),
-                                                         zip_discard);
-  if (!archive) throw UserError("{}: it cannot be written; name a file in a folder that exists", file.string());
-  std::deque<std::pair<std::string, at::Tensor>> contents;
-  for (const auto& [name, array] : arrays) {
-    auto& [header, values] = contents.emplace_back(npy_header(array), array.contiguous());
-    const std::array<zip_buffer_fragment_t, 2> parts = {{{reinterpret_cast<uint8_t*>(header.data()), header.size()},
-                                                         {static_cast<uint8_t*>(values.data_ptr()), values.nbytes()}}};
-    zip_source_t* source = zip_source_buffer_fragment(archive.get(), parts.data(), parts.size(), 0);
-    const int64_t index = zip_file_add(archive.get(), (name + ".npy").c_str(), source, ZIP_FL_ENC_GUESS);
-    ensure(index >= 0, "{}", zip_strerror(archive.get()));
-    zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0);
-    zip_file_set_dostime(archive.get(), index, 0, /*1 January 1980*/ 0x21, 0);
-  }
-  if (zip_close(archive.get()) != 0)
-    throw UserError("{}: it cannot be written: {}", file.string(), zip_strerror(archive.get()));
-  std::ignore = archive.release();
+std::string npy_header(at::ScalarType type, const Shape& shape) {
+  const NumpyType* known = std::ranges::find(kTypes, type, &NumpyType::type);
+  ensure(known != std::end(kTypes), "NumPy has no type for {}", c10::toString(type));
+  std::string dict = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({:13}{}), }}", known->code,
+                                 fmt::join(shape, ","), shape.size() == 1 ? "," : "");
+  dict.append(63 - (dict.size() + 10) % 64, ' ') += '\n';
+  return fmt::format("{}\1{}{}{}{}", kNpyMagic, '\0', static_cast<char>(dict.size() % 256),
+                     static_cast<char>(dict.size() / 256), dict);
 }
 
 }  // namespace itc::frontend

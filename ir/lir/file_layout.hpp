@@ -18,7 +18,8 @@
 
 namespace itc::lir {
 
-ITC_RECORD(SavedModel, name, target, program, samples)
+ITC_RECORD(SavedModel, name, target, program, samples, images, column_names)
+ITC_RECORD(ImageOptions, resize, crop, interpolation, white, mean, deviation)
 ITC_RECORD(Program, tensors, nodes, inputs, outputs, accumulator_bits)
 ITC_RECORD(Tensor, name, shape, quantizer, data)
 ITC_RECORD(Quantizer, scale, zero_point, min, max, bits)

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/image_options.hpp"
 #include "ir/lir/program.hpp"
 
 namespace itc::lir {
@@ -14,6 +15,8 @@ struct SavedModel {
   std::string target;  ///< What the C was written for; never `host`.
   Program program;
   std::vector<std::vector<Bytes>> samples;  ///< A few quantized samples, one tensor per input.
+  ImageOptions images;                      ///< As they were given to the quantizer.
+  std::vector<std::string> column_names;    ///< Of the table that calibrated it, if it had a header.
 };
 
 void save(const SavedModel& model, const std::filesystem::path& file);

@@ -13,8 +13,8 @@ Source check_c(const lir::Program& program, Options options, device::Toolchain t
   if (options.name.empty()) options.name = "model";
   Source source = emit(program, options);
   const device::TemporaryFolder folder;
-  device::write_file(folder.path() / (options.name + ".c"), source.code);
-  device::write_file(folder.path() / (options.name + ".h"), source.header);
+  write_file(folder.path() / (options.name + ".c"), source.code);
+  write_file(folder.path() / (options.name + ".h"), source.header);
   std::vector<std::vector<lir::Bytes>> samples;
   for (const uint64_t seed : {0, 1, 2, 3, 4}) samples.push_back(lir::testing::random_inputs(program, seed));
   toolchain.strict = true;

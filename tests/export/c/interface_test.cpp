@@ -19,9 +19,9 @@ using lir::testing::ProgramMaker;
 /// Builds the model with a program of the user's, and returns what that printed to the file `out`.
 std::string run_with(const Source& source, const std::string& definition, const std::string& user_code) {
   const device::TemporaryFolder folder;
-  device::write_file(folder.path() / "model.c", source.code);
-  device::write_file(folder.path() / "model.h", source.header);
-  device::write_file(folder.path() / "main.c", R"(#include <stdio.h>
+  write_file(folder.path() / "model.c", source.code);
+  write_file(folder.path() / "model.h", source.header);
+  write_file(folder.path() / "main.c", R"(#include <stdio.h>
 #include "model.h"
 static char arena[MODEL_ARENA_BYTES] __attribute__((aligned(MODEL_ARENA_ALIGNMENT)));
 static FILE *out;
