@@ -178,7 +178,7 @@ void drop_unused_optional_inputs(Signature& inputs, const ShapeHints& hints) {
   const auto has_samples = [&](const std::string& name) {
     try {
       // A single name would match any single array.
-      return !hints.samples.empty() && !peek_samples(hints.samples, {inputs[0].name, name}).empty();
+      return !hints.samples.empty() && !peek_samples(hints.samples, {inputs[0].name, name}, hints.images).empty();
     } catch (const UserError&) {
       return false;
     }

@@ -107,7 +107,7 @@ SavedFailure shrink_and_save(const Trial& trial, Failure failure, const BackEnds
   }
   save_export_archive(shrunk.model, saved.folder / "model.pt2");
   frontend::write_npz(saved.folder / "samples.npz", arrays);
-  write_text(saved.folder / "failure.txt", saved.description);
+  write_file(saved.folder / "failure.txt", saved.description);
   return saved;
 }
 

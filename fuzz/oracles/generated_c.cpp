@@ -119,8 +119,8 @@ GeneratedC joined(std::span<const GeneratedC* const> models) {
 
 std::optional<std::string> verify(const GeneratedC& one, const std::string& optimization) {
   const device::TemporaryFolder folder;
-  write_text(folder.path() / (one.model.name + ".c"), one.source.code);
-  write_text(folder.path() / (one.model.name + ".h"), one.source.header);
+  write_file(folder.path() / (one.model.name + ".c"), one.source.code);
+  write_file(folder.path() / (one.model.name + ".h"), one.source.header);
   return device::verify(one.model, folder.path(), one.samples, {.optimization = optimization, .strict = true}).mismatch;
 }
 
