@@ -34,8 +34,10 @@ std::optional<hir::Samples> open_if_given(const std::filesystem::path& data, con
   std::vector<std::string> notes = samples.notes;
   if (!samples.are_images && report.settings.images != ImageOptions())
     notes.push_back(frontend::note_on_no_images(data));
-  if (const auto warning = check_preprocessing(graph, samples))
-    notes.push_back(fmt::format("{}: {}", data.string(), *warning));
+  if (const auto warning = check_preprocessing(graph, samples)) {
+    const std::string text = fmt::format("{}: {}", data.string(), *warning);
+    if (std::ranges::count(report.warnings, text) == 0) report.warnings.push_back(text);
+  }
   for (const std::string& note : notes) {
     if (std::ranges::count(report.notes, note) == 0) report.notes.push_back(note);
   }
