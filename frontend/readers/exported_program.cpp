@@ -112,6 +112,7 @@ class Frame {
       const Stack operands = operands_of(node);
       return {size_of(tracer_, operands.at(0).toTensor(), operands.at(1).toInt())};
     }
+    if (target == "torch.ops.aten.sym_numel.default") return {count_of(tracer_, operands_of(node).at(0).toTensor())};
     if (target == "torch.ops.aten.item.default" || target == "torch.ops.aten._local_scalar_dense.default") {
       return {item_of(tracer_, operands_of(node).at(0).toTensor())};
     }
@@ -189,6 +190,7 @@ class ExportedProgram : public Model {
           fmt::format("this torch.export file has schema version {}, and only {} (PyTorch 2.9 to 2.13) is read",
                       version, kSchemaVersion));
     }
+    if (archive.has("data/weights/" + name + ".pt")) throw unusable_file("this is a torch.export file of PyTorch 2.8");
     tensors_ = exported::load_tensors(archive, name);
     for (const Json& entry : module().at("module_call_graph")) paths_.insert(entry.at("fqn").get<std::string>());
     for (const Json& spec : module().at("signature").at("input_specs")) {

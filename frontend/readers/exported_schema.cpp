@@ -53,10 +53,10 @@ std::pair<std::string_view, const Json&> field_of(const Json& tagged) {
 }
 
 at::ScalarType scalar_type(const Json& code) {
-  static const std::map<int64_t, at::ScalarType> types = {{1, at::kByte},  {2, at::kChar},      {3, at::kShort},
-                                                          {4, at::kInt},   {5, at::kLong},      {6, at::kHalf},
-                                                          {7, at::kFloat}, {8, at::kDouble},    {10, at::kComplexFloat},
-                                                          {12, at::kBool}, {13, at::kBFloat16}, {28, at::kUInt16}};
+  static const std::map<int64_t, at::ScalarType> types = {
+      {1, at::kByte},      {2, at::kChar},    {3, at::kShort},         {4, at::kInt},           {5, at::kLong},
+      {6, at::kHalf},      {7, at::kFloat},   {8, at::kDouble},        {10, at::kComplexFloat}, {12, at::kBool},
+      {13, at::kBFloat16}, {28, at::kUInt16}, {11, at::kComplexDouble}};
   const auto found = types.find(code.get<int64_t>());
   if (found == types.end()) throw UserError("it has complex or 8-bit float tensors; export the model in float32");
   return found->second;
@@ -73,7 +73,11 @@ Shape sizes_of(const Json& list) {
 }
 
 c10::IValue literal(std::string_view tag, const Json& content) {
-  if (tag == "as_none" || tag == "as_memory_format") return {};
+  if (tag == "as_none") return {};
+  if (tag == "as_memory_format") {
+    using enum at::MemoryFormat;
+    return std::array{Contiguous, Contiguous, ChannelsLast, ChannelsLast3d, Preserve}.at(content.get<size_t>());
+  }
   if (tag == "as_int") return content.get<int64_t>();
   if (tag == "as_ints") return list_of<int64_t>(content);
   if (tag == "as_float") return real(content);

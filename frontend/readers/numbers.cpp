@@ -109,6 +109,11 @@ c10::IValue size_of(Tracer& tracer, const at::Tensor& tensor, int64_t axis) {
   return length.defined() ? c10::IValue(length) : c10::IValue(size);
 }
 
+c10::IValue count_of(Tracer& tracer, const at::Tensor& tensor) {
+  const at::Tensor length = tracer.run_time_length(tensor);
+  return length.defined() ? c10::IValue(length * (tensor.numel() / tensor.size(0))) : c10::IValue(tensor.numel());
+}
+
 c10::IValue item_of(const Tracer& tracer, const at::Tensor& tensor) {
   if (!tracer.depends_on_input(tensor)) return tensor.item();
   return tracer.bound_of(tensor) ? tensor : tensor.reshape({});

@@ -21,6 +21,8 @@ namespace itc::frontend {
 
 /// The size of an axis.
 [[nodiscard]] c10::IValue size_of(Tracer& tracer, const at::Tensor& tensor, int64_t axis);
+/// The number of elements.
+[[nodiscard]] c10::IValue count_of(Tracer& tracer, const at::Tensor& tensor);
 /// The tensor's one element.
 [[nodiscard]] c10::IValue item_of(const Tracer& tracer, const at::Tensor& tensor);
 

@@ -227,8 +227,7 @@ class Interpreter {
       if (kind == prim::NumToTensor || kind == aten::tensor) return x;
       if (kind == aten::len || (kind == aten::size && operands.size() == 2))
         return size_of(tracer_, x, kind == aten::len ? 0 : operands[1].toInt());
-      if (kind == aten::numel && tracer_.run_time_length(x).defined())
-        return tracer_.run_time_length(x) * (x.numel() / x.size(0));
+      if (kind == aten::numel) return count_of(tracer_, x);
       if (kind == aten::size) {
         Stack sizes;
         for (int64_t axis = 0; axis < x.dim(); ++axis) sizes.push_back(size_of(tracer_, x, axis));

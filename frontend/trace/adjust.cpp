@@ -1,5 +1,6 @@
 #include "frontend/trace/adjust.hpp"
 
+#include <ATen/InferSize.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 
 #include <algorithm>
@@ -47,6 +48,12 @@ void use_float32(Call& call) {
       argument = std::clamp(argument.toDouble(), -kLargest, kLargest);
     }
   }
+}
+
+bool needs_copy_to_view(const Call& call) {
+  if (call.name() != "view" || !call.has("size")) return false;
+  const at::Tensor& x = call.arguments[0].toTensor();
+  return !at::detail::computeStride(x.sizes(), x.strides(), at::infer_size(call.integers("size"), x.numel()));
 }
 
 void check_harmless(const Call& call) {

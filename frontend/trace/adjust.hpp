@@ -14,6 +14,10 @@ void use_eval_mode(Call& call);
 /// Makes the call compute in float32 on the CPU, whatever the model was saved for.
 void use_float32(Call& call);
 
+/// Whether the call is a view that these strides do not allow. Those of the device and the example that the model was
+/// saved with did.
+[[nodiscard]] bool needs_copy_to_view(const Call& call);
+
 /// Throws UserError for a call that would reach outside the process or ask for a tensor beyond the limits.
 void check_harmless(const Call& call);
 

@@ -220,6 +220,10 @@ void Tracer::intercept(const c10::OperatorHandle& op, Stack& stack) {
   use_eval_mode(call);
   use_float32(call);
   check_harmless(call);
+  if (needs_copy_to_view(call)) {
+    const Intercepting resumed(this);
+    call.arguments[0] = call.arguments[0].toTensor().contiguous();
+  }
   if (is_fake_quantize(call.name())) freeze_observer(call);
   if (call.name() == "embedding_renorm") {
     // PyTorch limits the rows as they are looked up, and any of them may be.

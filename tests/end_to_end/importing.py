@@ -76,7 +76,9 @@ def results_of(module, samples):
     from torch.utils._pytree import tree_leaves
 
     def run(arrays):
-        return [np.asarray(y.detach().numpy()) for y in tree_leaves(module(*map(torch.tensor, arrays))) if y is not None]
+        return [
+            np.asarray(y.detach().numpy()) for y in tree_leaves(module(*map(torch.tensor, arrays))) if y is not None
+        ]
 
     return one_by_one(run, [tensor.numpy() for tensor in samples])
 
@@ -86,7 +88,9 @@ def check_import(module, kind, *samples, names=None):
     import inspect
 
     path = save(module, kind, tuple(tensor[:1].clone() for tensor in samples))
-    names = names or ([f"x{k}" for k in range(len(samples))] if kind == "onnx" else inspect.signature(module.forward).parameters)
+    names = names or (
+        [f"x{k}" for k in range(len(samples))] if kind == "onnx" else inspect.signature(module.forward).parameters
+    )
     imported = import_model(path, {name: tensor.numpy() for name, tensor in zip(names, samples, strict=False)})
     assert_same(results_of(module.eval(), samples), imported["outputs"])
     return imported

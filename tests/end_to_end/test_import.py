@@ -29,7 +29,9 @@ class Formula(nn.Module):
 class Network(nn.Module):
     def __init__(self):
         super().__init__()
-        self.stem = nn.Sequential(nn.Conv2d(3, 4, (3, 2), 2, (1, 0), bias=False), nn.BatchNorm2d(4, 1e-3, 0.2), nn.ReLU())
+        self.stem = nn.Sequential(
+            nn.Conv2d(3, 4, (3, 2), 2, (1, 0), bias=False), nn.BatchNorm2d(4, 1e-3, 0.2), nn.ReLU()
+        )
         self.pools = nn.Sequential(nn.MaxPool2d(2, 1), nn.AvgPool2d(3, 1, 1), nn.AdaptiveAvgPool2d((2, 1)))
         self.head = nn.Sequential(nn.Flatten(), nn.Dropout(0.25), nn.Linear(8, 5))
         self.stem[1].running_mean.normal_()
@@ -120,6 +122,14 @@ def test_train_mode_and_other_precisions(kind, dtype):
     path = save(model := Network().to(dtype), kind, (samples[:1].to(dtype),))
     imported = import_model(path, {"x": samples.numpy()})
     assert_same(results_of(model.float().eval(), [samples]), imported["outputs"])
+
+
+@pytest.mark.parametrize("kind", ["export", "trace"])
+def test_view_that_needs_the_layout_of_the_example(kind):
+    model = Formula(lambda x: x.permute(0, 2, 3, 1).view(1, -1))
+    samples = torch.randn(2, 3, 4, 5)
+    path = save(model, kind, (samples[:1].contiguous(memory_format=torch.channels_last),))
+    assert_same([samples.permute(0, 2, 3, 1).flatten(1).numpy()], import_model(path, {"x": samples.numpy()})["outputs"])
 
 
 def write_through_views(x):

@@ -69,7 +69,9 @@ def damaged(data, chance):
     changed = bytearray(data)
     first = chance.choice([0, max(data.find(b"PK\1\2"), 0)])
     for _ in range(chance.choice([1, 1, 2, 8])):
-        changed[chance.randrange(first, len(data))] ^= chance.choice([1 << chance.randrange(8), chance.randrange(1, 256)])
+        changed[chance.randrange(first, len(data))] ^= chance.choice(
+            [1 << chance.randrange(8), chance.randrange(1, 256)]
+        )
     return changed
 
 
@@ -117,7 +119,11 @@ SCRIPTS = {
     "save": ('torch.save(input, "touched")', "not supported"),
     "map": ('input = input + torch.from_file("touched", True, 6)', "not supported"),
     "huge": ("input = input + torch.zeros([100000, 100000])", "limit"),
-    "hoard": ("t = [input]\nfor a in range(99):\n  t.append(torch.zeros([50000, 1]) + torch.zeros([50000]))\ninput = input + len(t)", "limit"),
+    "hoard": (
+        "t = [input]\nfor a in range(99):\n  t.append(torch.zeros([50000, 1]) + torch.zeros([50000]))\n"
+        "input = input + len(t)",
+        "limit",
+    ),
     "list": ("t = [1] * input.dim() * 1000000000\ninput = input + len(t)", "limit"),
     "deep": ("input = " + "(" * 100000 + "input" + ")" * 100000, "limit"),
     "chain": ("input = input" + " + 1" * 100000, "limit"),

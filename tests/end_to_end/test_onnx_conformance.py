@@ -30,7 +30,9 @@ def check_example(folder):
     first.CopyFrom(onnx.helper.make_tensor_value_info("batch", first.type.tensor_type.elem_type, (1, *x.shape)))
     onnx.save(model, "model.onnx")
     got = import_model("model.onnx", {"batch": x[None]})["outputs"]
-    expected = [np.atleast_1d(to_array(onnx.load_tensor(data / f"output_{k}.pb"))) for k in range(len(model.graph.output))]
+    expected = [
+        np.atleast_1d(to_array(onnx.load_tensor(data / f"output_{k}.pb"))) for k in range(len(model.graph.output))
+    ]
     assert_same(expected, got, 2e-3 if x.dtype == np.float16 else 2e-4)
 
 

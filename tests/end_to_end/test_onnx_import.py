@@ -50,7 +50,9 @@ def test_windows_of_an_old_opset(name):
     check(path, normal(2, 3, 6, 7))
 
 
-@pytest.mark.parametrize("node", ["GRU<hidden_size=2>", 'GRU<hidden_size=2, direction="reverse", linear_before_reset=1>'])
+@pytest.mark.parametrize(
+    "node", ["GRU<hidden_size=2>", 'GRU<hidden_size=2, direction="reverse", linear_before_reset=1>']
+)
 def test_gru_variants(node):
     text = f"""g (float[1, 5, 3] x) => (float[A, B, C, D] y, float[A, B, C] h) {{
         steps = Transpose<perm=[1, 0, 2]>(x)
@@ -60,7 +62,8 @@ def test_gru_variants(node):
 
 def test_functions_loops_and_constant_branches_are_unrolled():
     text = """g (float[1, 3] x) => (float[1, 3] y, float[A, 1, 3] steps) {
-        last, steps = Loop(trips, yes, x) <body = body (int64 i, bool go, float[1, 3] s) => (bool on, float[1, 3] t, float[1, 3] u) {
+        last, steps = Loop(trips, yes, x)
+          <body = body (int64 i, bool go, float[1, 3] s) => (bool on, float[1, 3] t, float[1, 3] u) {
             on = Identity(go)
             t = local.Step<slope = 0.25>(s, x)
             u = Neg(t) }>
@@ -69,6 +72,13 @@ def test_functions_loops_and_constant_branches_are_unrolled():
         <domain: "local", opset_import: ["" : 18]>
         Step <slope> (a, b) => (c) { d = LeakyRelu<alpha: float = @slope>(a) c = Add(d, b) }"""
     check(write(text, trips=3, yes=True), normal(2, 3))
+
+
+def test_rows_chosen_by_a_mask():
+    text = """g (float[1, 6] x) => (float[A] y) {
+        row = Squeeze(x) mask = Greater(row, zero) found = NonZero(mask) places = Transpose(found)
+        size = Shape(places) same = Expand(places, size) y = GatherND(row, same) }"""
+    check(write(text, zero=np.float32(0)), normal(4, 6))
 
 
 def test_free_sizes_are_asked_for():

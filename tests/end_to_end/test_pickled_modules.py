@@ -14,13 +14,13 @@ from torch import nn
 from torch.nn.utils import prune
 
 IMAGE, SIGNAL, VOLUME, STEPS = (4, 7, 8), (4, 9), (4, 5, 4, 6), (5, 8)
-ACTIVATIONS = (
+WITHOUT_OPTIONS = (
     "ReLU ReLU6 Hardtanh LeakyReLU PReLU RReLU ELU CELU SELU GELU GLU SiLU Mish Sigmoid LogSigmoid Tanh Hardswish "
     "Hardsigmoid Hardshrink Softshrink Softplus Softsign Tanhshrink Softmax Softmin LogSoftmax Softmax2d Dropout "
     "Dropout2d AlphaDropout Flatten"
-).split()
+)
 
-MODULES = [(f"{name}()", IMAGE) for name in ACTIVATIONS] + [
+MODULES = [(f"{name}()", IMAGE) for name in WITHOUT_OPTIONS.split()] + [
     ("ELU(0.3, inplace=True)", SIGNAL),
     ("GELU('tanh')", SIGNAL),
     ("PReLU(4)", SIGNAL),

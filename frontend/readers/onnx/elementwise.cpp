@@ -55,6 +55,7 @@ Datum clip(Op op) {
   if (!low && !high) return result;
   result.tensor = op[0].clamp(low, high);
   result.transposed.reset();
+  result.shape_of.reset();
   if (!result.limits) return result;
   // Between QuantizeLinear and DequantizeLinear, this is how a narrower type is written.
   for (int64_t* end : {&result.limits->min, &result.limits->max}) {

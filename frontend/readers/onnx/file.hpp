@@ -30,6 +30,7 @@ struct Datum {
   Tensors sequence;              ///< In place of the tensor.
   Tensors quantized_from;        ///< For QuantizeLinear's result: the reals, their scale and their zero point.
   at::Tensor transposed;         ///< For NonZero's result, which has its run-time length on the wrong axis.
+  at::Tensor shape_of;           ///< For the whole Shape of a tensor with a run-time length: that tensor.
 };
 
 struct Graph;

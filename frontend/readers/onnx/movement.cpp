@@ -44,6 +44,18 @@ at::Tensor sizes_of(Op op) {
   return length.defined() ? at::cat({length.view({1}), sizes.slice(0, 1)}) : sizes;
 }
 
+Datum shape(Op op) {
+  Datum result = sizes_of(op).slice(0, op.integer("start", 0), op.integer("end", kMaxRank));
+  if (result.tensor.numel() == op[0].dim() && op.tracer.depends_on_input(result.tensor)) result.shape_of = op[0];
+  return result;
+}
+
+at::Tensor expand(Op op) {
+  // PyTorch's exporter expands the indices of a mask to their own shape.
+  if (op.has(1) && op[0].is_same(op.inputs[1].shape_of)) return op[0];
+  return op[0].expand(at::infer_size(op[0].sizes(), op.integers("", 1)));
+}
+
 at::Tensor reshape(Op op) {
   Shape shape = op.integers("shape", 1);
   for (size_t i = 0; i < shape.size() && !op.flag("allowzero"); ++i) {
@@ -269,7 +281,7 @@ Spellings movement_spellings() {
       {"ConstantOfShape", filled},
       {"EyeLike", eye},
       {"Range", range},
-      {"Shape", [](Op op) { return sizes_of(op).slice(0, op.integer("start", 0), op.integer("end", kMaxRank)); }},
+      {"Shape", shape},
       {"Size", [](Op op) { return sizes_of(op).prod(); }},
       {"Reshape", reshape},
       {"Flatten", flatten},
@@ -277,7 +289,7 @@ Spellings movement_spellings() {
        [](Op op) { return op.has("axes") || op.has(1) ? op[0].squeeze(op.integers("axes", 1)) : op[0].squeeze(); }},
       {"Unsqueeze", unsqueeze},
       {"Transpose", transpose},
-      {"Expand", [](Op op) { return op[0].expand(at::infer_size(op[0].sizes(), op.integers("", 1))); }},
+      {"Expand", expand},
       {"Tile", [](Op op) { return op[0].repeat(op.integers("", 1)); }},
       {"Slice", slice},
       {"Split", split},
