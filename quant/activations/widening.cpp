@@ -36,7 +36,7 @@ double small_change(const hir::Graph& graph) {
 
 bool is_ruined(double distance) { return distance > distance_at(24); }
 
-std::vector<size_t> widen(hir::Graph& graph, const std::vector<Group>& groups, const std::vector<Narrow>& narrow,
+std::vector<size_t> widen(const hir::Graph& graph, const std::vector<Group>& groups, const std::vector<Narrow>& narrow,
                           double distance, const Fidelity& fidelity, const std::function<void(size_t)>& widen_group) {
   const hir::Edges edges(graph);
   std::list<Offer> offers;
@@ -52,10 +52,11 @@ std::vector<size_t> widen(hir::Graph& graph, const std::vector<Group>& groups, c
     while (distance > goal) {
       double all = 0;
       for (const Offer& offer : offers) all += offer.cost;
+      // Small errors are estimated well, so what they leave unexplained lies in tensors that cannot be widened.
+      if (!is_ruined(distance) && all < distance / 4) return;
       const double wanted = all * std::clamp(1 - 0.9 * goal / distance, 0.2, 0.97);
       // A tensor that holds a trace of the error is not worth even a low price.
       const double least = std::max(all, distance / 10) / static_cast<double>(8 * narrow.size());
-      const auto before = std::tuple(graph.values, offers, budget, widened);
       double gained = 0;
       offers.remove_if([&](const Offer& offer) {
         if (gained >= wanted || offer.cost < least || !accepts(offer)) return false;
@@ -66,13 +67,7 @@ std::vector<size_t> widen(hir::Graph& graph, const std::vector<Group>& groups, c
         return true;
       });
       if (gained == 0) return;
-      const double measured = fidelity.distance(graph);
-      // Far from the goal, one bad tensor can hide what the others gain; near it, a round must show its worth.
-      if (measured > 0.9 * distance && distance < 4 * goal) {
-        std::tie(graph.values, offers, budget, widened) = before;
-        return;
-      }
-      distance = measured;
+      distance = fidelity.distance(graph);
     }
   };
   // The dearer the widening, the worse the model must be. Noise that is spread evenly over tensors that use their range

@@ -19,8 +19,8 @@ struct Narrow {
 [[nodiscard]] bool is_ruined(double distance);
 
 /// Calls `widen_group`, which must change the graph's quantizers, for the groups that give the most accuracy for the
-/// time that they add, until the model is mended. Returns the groups that stay wide.
-[[nodiscard]] std::vector<size_t> widen(hir::Graph& graph, const std::vector<Group>& groups,
+/// time that they add, until the model is mended. Returns the groups that it widened.
+[[nodiscard]] std::vector<size_t> widen(const hir::Graph& graph, const std::vector<Group>& groups,
                                         const std::vector<Narrow>& narrow, double distance, const Fidelity& fidelity,
                                         const std::function<void(size_t)>& widen_group);
 
