@@ -25,6 +25,14 @@ typedef struct {
   const void* rows[ITC_DEPTHWISE_TAPS];
 } itc_filter;
 
+/* With only eight registers that can multiply, a compiler that regroups the sums has to spill the inputs. */
+ITC_INLINE int32_t itc_settled(int32_t sum) {
+#if defined(__GNUC__) && defined(__thumb__) && !defined(__thumb2__)
+  __asm__("" : "+r"(sum));
+#endif
+  return sum;
+}
+
 ITC_INLINE int32_t itc_sums_under_way(const itc_scalar_depthwise_params* p) {
   return (p->columns.kernel + p->stride - 1) / p->stride;
 }
@@ -41,7 +49,8 @@ ITC_INLINE int32_t itc_advance(const itc_scalar_depthwise_params* p, itc_filter*
     ITC_UNROLLED for (int32_t row = 0; row < p->kernel_rows; ++row) {
       const int32_t x = is_padding ? f->pad : itc_load(f->rows[row], p->x_size, column * p->inputs);
       ITC_UNROLLED for (int32_t i = 0; i < count; ++i) {
-        if (tap >= i * p->stride) f->sums[i] += x * f->weights[row * width + tap - i * p->stride];
+        if (tap >= i * p->stride)
+          f->sums[i] = itc_settled(f->sums[i] + x * f->weights[row * width + tap - i * p->stride]);
       }
     }
   }

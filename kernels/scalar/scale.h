@@ -30,14 +30,6 @@ typedef struct {
   itc_i32 bias, multiplier;
 } itc_channel;
 
-/* The upper word of the product, for a b that is not negative. */
-ITC_INLINE int32_t itc_high_by_halves(int32_t a, int32_t b) {
-  const int32_t a1 = a >> 16, a0 = a & 0xFFFF, b1 = b >> 16, b0 = b & 0xFFFF;
-  const int32_t first = a1 * b0 + (int32_t)((uint32_t)a0 * (uint32_t)b0 >> 16);
-  const int32_t second = a0 * b1 + (first & 0xFFFF);
-  return a1 * b1 + (first >> 16) + (second >> 16);
-}
-
 ITC_INLINE int32_t itc_scale(const itc_scaler* s, int32_t sum, int32_t multiplier) {
   if (s->method == ITC_SCALE_WIDE) return itc_requantize_word(sum, multiplier, s->shift, &s->y);
   /* The zero point and the half that rounds, in half steps. */

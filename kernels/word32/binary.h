@@ -34,8 +34,9 @@ ITC_KERNEL void itc_word32_add(const itc_add_params* p, const int32_t* axes, con
       itc_store(out, p->y.size, j,
                 fits_word
                     ? itc_limit((u * p->multiplier_a + v * p->multiplier_b + (int32_t)p->offset) >> p->shift, &p->y)
-                    : itc_shift_and_limit(p->offset + (int64_t)u * p->multiplier_a + (int64_t)v * p->multiplier_b,
-                                          p->shift, &p->y));
+                    : itc_shift_and_limit(
+                          p->offset + itc_full_product(u, p->multiplier_a) + itc_full_product(v, p->multiplier_b),
+                          p->shift, &p->y));
     }
   }
 }

@@ -52,15 +52,15 @@ ITC_KERNEL void itc_word32_normalize(const itc_normalize_params* p, const void* 
     for (int32_t i = 0; i < length; ++i) {
       const int32_t value = itc_load(x, p->x.size, i);
       total += value;
-      squares += (int64_t)value * value;
+      squares += itc_full_product(value, value);
     }
     const itc_row_scale s = itc_scale_of_row(p, total, squares);
     for (int32_t i = 0; i < length; ++i) {
       const int32_t d = (int32_t)((uint32_t)itc_load(x, p->x.size, i) * (uint32_t)s.scale + (uint32_t)s.start);
-      const int64_t product = (int64_t)d * s.factor;
+      const int64_t product = itc_full_product(d, s.factor);
       const int32_t t = (int32_t)(product >> 32) + (int32_t)((uint32_t)product >> 31);
       const int64_t addend = itc_load_wide(offset, p->offset_size, i * p->offset_step);
-      const int64_t sum = addend + (int64_t)t * multiplier[i * p->multiplier_step];
+      const int64_t sum = addend + itc_full_product(t, multiplier[i * p->multiplier_step]);
       itc_store(y, p->y.size, i, itc_shift_and_limit(sum, p->shift, &p->y));
     }
     x = itc_at(x, p->x.size, length);

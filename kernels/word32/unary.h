@@ -17,7 +17,7 @@ ITC_KERNEL void itc_word32_rescale(const itc_rescale_params* p, const void* x, c
       const int32_t factor = multiplier[i];
       const int64_t addend = itc_load_wide(offset, p->offset_size, i);
       for (const int32_t end = at + p->axis.inner; at < end; ++at) {
-        const int64_t sum = addend + (int64_t)itc_load(x, p->x_size, at) * factor;
+        const int64_t sum = addend + itc_full_product(itc_load(x, p->x_size, at), factor);
         itc_store(y, p->y.size, at, itc_shift_and_limit(sum, p->shift, &p->y));
       }
     }

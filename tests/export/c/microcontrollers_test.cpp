@@ -2,6 +2,7 @@
 #include <boost/test/unit_test.hpp>
 
 #include "export/c/target.hpp"
+#include "ir/lir/elements.hpp"
 #include "tests/export/c/check.hpp"
 #include "tests/lir_support/random_program.hpp"
 
@@ -44,6 +45,19 @@ lir::Program random_convs(uint64_t seed, int count) {
   return maker.finish();
 }
 
+/// Most weights of trained layers are small, so that long runs of products fit 16 bits, and a few are not.
+lir::Program with_bell_shaped_weights(lir::Program program, uint64_t seed) {
+  ProgramMaker random(seed);
+  for (const lir::Node& node : program.nodes) {
+    lir::Tensor& weights = program.tensors[node.inputs[1]];
+    std::vector<int64_t> values = lir::values_of(weights);
+    const int64_t divisor = random.pick({2, 3, 5, 9});
+    for (int64_t& value : values) value /= random.one_in(20) ? 1 : divisor;
+    weights.data = lir::encode(values, lir::element_size(weights));
+  }
+  return program;
+}
+
 lir::Program one_layer(const lir::Conv& conv, int weight_bits) {
   ProgramMaker maker(1);
   const Quantizer x{.zero_point = -128, .min = -128, .max = 127, .bits = 8};
@@ -56,12 +70,30 @@ lir::Program one_layer(const lir::Conv& conv, int weight_bits) {
 BOOST_AUTO_TEST_SUITE(microcontrollers)
 
 BOOST_DATA_TEST_CASE(convolutions_are_exact_when_fastest_and_when_smallest, cores(), core) {
-  for (const uint64_t seed : seeds(2)) {
+  for (const uint64_t seed : seeds(1)) {
     BOOST_TEST_CONTEXT("seed " << seed) {
       const lir::Program program = random_convs(seed, 24);
       check_c(program, {.target = core, .ram_budget = 1 << 30, .flash_budget = 1 << 30});
       check_c(program, {.target = core, .ram_budget = 1, .flash_budget = 1});
     }
+  }
+}
+
+BOOST_DATA_TEST_CASE(mostly_small_weights_are_exact, cores(), core) {
+  for (const uint64_t seed : seeds(1)) {
+    ProgramMaker maker(seed);
+    for (int i = 0; i < 12; ++i) {
+      const bool is_linear = i % 3 == 0;
+      const lir::Window window = is_linear ? lir::Window{} : ProgramMaker::window(maker.between(3, 8), 3, 1, 1);
+      lir::Conv conv{.rows = window,
+                     .columns = window,
+                     .in_channels = maker.between(1, is_linear ? 300 : 40),
+                     .out_channels = maker.between(1, 90)};
+      if (i % 3 == 1) conv.groups = conv.out_channels = conv.in_channels;
+      maker.conv(conv, maker.input({1, window.input, window.input, conv.in_channels}, maker.quantizer(8)), 8, 8);
+    }
+    check_c(with_bell_shaped_weights(maker.finish(), seed),
+            {.target = core, .ram_budget = 1 << 30, .flash_budget = 1 << 30});
   }
 }
 

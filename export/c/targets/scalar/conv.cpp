@@ -10,8 +10,6 @@ namespace itc::c::scalar {
 namespace {
 
 constexpr int64_t kLongestRun = 16;
-/// An outlier's entry has 15 bits for the place of its inputs.
-constexpr int64_t kDeepestPaired = 1 << 13;
 
 /// Windows are staged as [column][row][channel]. A woven column ends in a gap if its length is odd.
 int64_t column_elements(const ConvLayer& layer, const Tile& tile) {
@@ -25,17 +23,11 @@ int32_t staged_weight(const ConvLayer& layer, const Tile& tile, int64_t channel,
 }
 
 /// For each of the core's spans: the outliers of a group, on average and rounded up.
-std::vector<int64_t> count_outliers(const Core& core, const ConvLayer& layer) {
+std::vector<int64_t> outliers_per_group(const Core& core, const ConvLayer& layer) {
   const Tile& tile = core.paired_tiles.front();
-  std::vector<int64_t> counts(core.spans.size());
-  std::vector<int32_t> row(layer.op.columns.kernel * column_elements(layer, tile));
-  for (int64_t c = 0; c < layer.op.out_channels; ++c) {
-    for (int64_t k = 0; k < std::ssize(row); ++k) row[k] = staged_weight(layer, tile, c, k);
-    for (size_t i = 0; i < counts.size(); ++i) {
-      std::vector<int32_t> copy = row;
-      remove_outliers(copy, core.spans[i], [&](int64_t, int32_t) { ++counts[i]; });
-    }
-  }
+  std::vector<int64_t> counts =
+      count_outliers(core.spans, layer.op.out_channels, layer.op.columns.kernel * column_elements(layer, tile),
+                     [&](int64_t c, int64_t element) { return staged_weight(layer, tile, c, element); });
   for (int64_t& count : counts) count = divide_up(count, layer.op.groups);
   return counts;
 }
@@ -152,7 +144,7 @@ void offer_designs(const Core& core, const SharedLayer& layer, const Tiling& til
 void offer_conv(const Core& core, const SharedLayer& layer, std::vector<Kernel>& kernels) {
   const Scaler scaler(core, *layer);
   const bool is_paired = layer->x_size == 1 && layer->weight_bits <= 8 && layer->depth < kDeepestPaired;
-  const std::vector<int64_t> outliers = is_paired ? count_outliers(core, *layer) : std::vector<int64_t>{0};
+  const std::vector<int64_t> outliers = is_paired ? outliers_per_group(core, *layer) : std::vector<int64_t>{0};
   for (Tile tile : is_paired ? core.paired_tiles : core.plain_tiles) {
     tile.depth = layer->op.columns.kernel * column_elements(*layer, tile);
     for (const int bits : storage_bits(*layer)) {

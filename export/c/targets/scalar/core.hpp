@@ -15,10 +15,12 @@ struct Tile {
   int channels = 1;
   int lanes = 1;  ///< The pixels that share a word, and a multiplication.
   int weave = 1;  ///< See kernels/scalar/tile.h.
-  int span = 1;   ///< With two lanes: the products that a lane's 16 bits must hold before they move to a wider sum.
+  int span = 1;   ///< The products that a lane's 16 bits must hold before they move to a wider sum.
   int weight_bits = 8;
   int direct_size = 0;  ///< If not 0, the one pixel is not staged, and its elements have this size.
-  bool nested = false;  ///< See kernels/scalar/linear.h.
+  /// A word has the weights of four channels, each raised by 128, and is multiplied whole. With a span, the products of
+  /// its even and of its odd bytes each share a word. Without, see kernels/scalar/linear.h.
+  bool nested = false;
   int64_t depth = 1;
   int64_t unroll = 1;  ///< Elements per turn of the loop, at least.
 
@@ -44,7 +46,8 @@ struct Core {
   std::vector<int> spans;
   std::vector<Tile> plain_tiles;
   int linear_channels = 1;
-  bool nests_weights = false;
+  int nested_channels = 4;
+  std::vector<int> nested_spans;
 
   /// Writes `itc_dot`. Its estimate is for a call on this many blocks.
   Listing (*write_dot)(const Tile& tile, double blocks) = nullptr;

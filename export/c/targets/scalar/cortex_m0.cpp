@@ -211,7 +211,8 @@ const Core& cortex_m0() {
                          .spans = {2},
                          .plain_tiles = {{6, 1}, {4, 1}, {3, 1}},
                          .linear_channels = 8,
-                         .nests_weights = true,
+                         .nested_channels = 8,
+                         .nested_spans = {1},
                          .write_dot = [](const Tile& tile, double blocks) { return DotWriter(tile, blocks).code(); }};
   return core;
 }

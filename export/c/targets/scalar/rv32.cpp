@@ -20,16 +20,19 @@ class DotWriter {
  public:
   DotWriter(const Tile& tile, double blocks) : tile_(tile) {
     for (int i = 0; i < tile.words(); ++i) inputs_.push_back(take());
-    for (int i = 0; i < tile.words() * tile.channels; ++i) {
-      units_.push_back(tile.lanes == 2 ? Sums{take(), take(), take()} : Sums{take()});
+    for (int i = 0; i < (tile.nested ? tile.channels / 2 : tile.words() * tile.channels); ++i) {
+      units_.push_back(has_lanes() ? Sums{take(), take(), take()} : Sums{take()});
     }
     if (tile.lanes == 2) half_ = take();
+    if (tile.nested) mask_ = take();
+    if (tile.nested) input_total_ = take();
     if (is_packed() || taken_ < kRegisters.size()) spare_ = take();
 
     op("addi sp, sp, -{}", kFrameBytes);
     for (size_t i = kFirstSaved; i < taken_; ++i) short_op("sw {}, {}(sp)", kRegisters[i], 4 * (i - kFirstSaved));
     short_op("sw a3, {}(sp)", kEndSlot);
     if (tile.lanes == 2) op("lui {}, 8", half_);
+    if (tile.nested) code_.emit(fmt::format("li {}, 0x00FF00FF", mask_), 8, 2);
     code_.repeat(blocks, [&] {
       const int top = code_.label();
       write_block();
@@ -67,6 +70,7 @@ class DotWriter {
     return kRegisters[taken_++];
   }
 
+  [[nodiscard]] bool has_lanes() const { return tile_.lanes == 2 || tile_.nested; }
   [[nodiscard]] bool is_packed() const { return tile_.weight_bits < 8; }
 
   void add(Reg to, Reg from, int64_t value) {
@@ -83,11 +87,13 @@ class DotWriter {
 
   void write_block() {
     const int64_t looped = tile_.turns() * tile_.turn();
-    if (looped > 0) {
+    if (looped > 0 || tile_.nested) {
       for (const Sums& unit : units_) {
         short_op("li {}, 0", unit.total);
-        if (tile_.lanes == 2) short_op("li {}, 0", unit.upper);
+        if (has_lanes()) short_op("li {}, 0", unit.upper);
       }
+    }
+    if (looped > 0) {
       add(loop_end_, "a0", looped * tile_.step_bytes());
       code_.repeat(static_cast<double>(tile_.turns()), [&] {
         const int top = code_.label();
@@ -113,13 +119,19 @@ class DotWriter {
       return weight_;
     }
     const auto holder = [&](int64_t i) { return spare_.empty() || i % 2 == 0 ? weight_ : spare_; };
-    const auto load = [&](int64_t i) { op("{} {}, {}(a1)", bits == 8 ? "lb" : "lh", holder(i), i * bits / 8); };
+    const int64_t size = tile_.nested ? 4 : bits / 8;
+    const auto load = [&](int64_t i) { op("l{} {}, {}(a1)", "bhw"[size / 2], holder(i), i * size); };
     if (spare_.empty() || field == 0) load(field);
     if (!spare_.empty() && field + 1 < fields) load(field + 1);
     return holder(field);
   }
 
   void write_steps(int64_t count, bool starts_sums) {
+    tile_.nested ? write_nested_steps(count) : write_pixel_steps(count, starts_sums);
+    add("a1", "a1", 4 * divide_up(count * tile_.channels, tile_.fields_per_word()));
+  }
+
+  void write_pixel_steps(int64_t count, bool starts_sums) {
     const std::string_view load = tile_.direct_size == 0 ? "lw" : tile_.direct_size == 1 ? "lb" : "lh";
     for (int64_t k = 0; k < count; ++k) {
       for (int i = 0; i < tile_.words(); ++i) op("{} {}, {}(a0)", load, inputs_[i], k * tile_.step_bytes() + 4 * i);
@@ -136,7 +148,45 @@ class DotWriter {
         }
       }
     }
-    add("a1", "a1", 4 * divide_up(count * tile_.channels, tile_.fields_per_word()));
+  }
+
+  /// Of two units, the first sums a word's products whole, and the second those of its odd bytes.
+  void write_nested_steps(int64_t count) {
+    const int64_t words = tile_.channels / 4;
+    for (int64_t k = 0; k < count; ++k) {
+      const bool opens = k % tile_.span == 0;
+      const Reg input = opens ? input_total_ : inputs_[0];
+      op("lb {}, {}(a0)", input, k);
+      for (int64_t i = 0; i < words; ++i) {
+        const Reg word = fetch_weight(k * words + i, count * words);
+        const auto multiply = [&](Reg sum) {
+          op("mul {}, {}, {}", opens ? sum : product_, input, word);
+          if (!opens) short_op("add {0}, {0}, {1}", sum, product_);
+        };
+        multiply(units_[2 * i].span);
+        op("srli {0}, {0}, 8", word);
+        op("and {0}, {0}, {1}", word, mask_);
+        multiply(units_[2 * i + 1].span);
+      }
+      if (!opens) short_op("add {0}, {0}, {1}", input_total_, input);
+      if ((k + 1) % tile_.span == 0 || k + 1 == count) close_nested_spans();
+    }
+  }
+
+  /// Each lane loses 128 times the inputs, by which its weights were raised, and each span gains 32768.
+  void close_nested_spans() {
+    op("slli {}, {}, 16", product_, input_total_);
+    short_op("add {0}, {0}, {1}", input_total_, product_);
+    op("addi {0}, {0}, -256", input_total_);
+    short_op("slli {0}, {0}, 7", input_total_);
+    for (size_t i = 0; i < units_.size(); i += 2) {
+      op("slli {}, {}, 8", product_, units_[i + 1].span);
+      op("sub {0}, {0}, {1}", units_[i].span, product_);
+    }
+    for (const Sums& unit : units_) {
+      op("sub {0}, {0}, {1}", unit.span, input_total_);
+      close_span(unit, false);
+    }
   }
 
   /// A span starts at 32768, so its lower lane borrows nothing from the upper.
@@ -149,16 +199,17 @@ class DotWriter {
 
   void write_stores() {
     const int64_t halves = 32768 * divide_up(tile_.depth, tile_.span);
-    if (tile_.lanes == 2) code_.emit(fmt::format("li {}, {}", weight_, halves), 8, 1);
+    if (has_lanes()) code_.emit(fmt::format("li {}, {}", weight_, halves), 8, 1);
     for (size_t i = 0; i < units_.size(); ++i) {
       const Sums& unit = units_[i];
-      if (tile_.lanes == 2) {
-        op("sw {}, {}(a2)", unit.upper, 8 * i + 4);
+      const size_t lower = tile_.nested ? 2 * i - i % 2 : tile_.lanes * i;
+      if (has_lanes()) {
+        op("sw {}, {}(a2)", unit.upper, 4 * (lower + (tile_.nested ? 2 : 1)));
         op("slli {0}, {0}, 16", unit.upper);
         short_op("add {0}, {0}, {1}", unit.upper, weight_);
         op("sub {0}, {0}, {1}", unit.total, unit.upper);
       }
-      op("sw {}, {}(a2)", unit.total, 4 * tile_.lanes * i);
+      op("sw {}, {}(a2)", unit.total, 4 * lower);
     }
     add("a2", "a2", 4 * tile_.pixels * tile_.channels);
   }
@@ -170,6 +221,8 @@ class DotWriter {
   Reg product_ = take();
   Reg weight_ = take();
   Reg half_;
+  Reg mask_;
+  Reg input_total_;
   Reg spare_;
   std::vector<Reg> inputs_;
   std::vector<Sums> units_;
@@ -183,6 +236,8 @@ const Core& rv32() {
                          .spans = {2, 3, 4, 5, 6, 8, 16},
                          .plain_tiles = {{4, 4}, {2, 8}},
                          .linear_channels = 16,
+                         .nested_channels = 12,
+                         .nested_spans = {3, 4, 6, 8, 12},
                          .write_dot = [](const Tile& tile, double blocks) { return DotWriter(tile, blocks).code(); }};
   return core;
 }

@@ -11,12 +11,7 @@ namespace {
 /// A longer chunk costs RAM for its sums and saves calls.
 constexpr int64_t kChunkSums = 160;
 
-}  // namespace
-
-int64_t Tile::turn() const {
-  return round_up(unroll, std::lcm(span, fields_per_word() / std::gcd(fields_per_word(), channels)));
-}
-
+/// Sets the largest weights of each span to 0 until the span fits a lane, and reports each one.
 void remove_outliers(std::span<int32_t> weights, int span, const std::function<void(int64_t, int32_t)>& removed) {
   const auto magnitude = [](int32_t weight) { return std::abs(weight); };
   for (size_t first = 0; first < weights.size(); first += span) {
@@ -28,6 +23,26 @@ void remove_outliers(std::span<int32_t> weights, int span, const std::function<v
       removed(&largest - weights.data(), std::exchange(largest, 0));
     }
   }
+}
+
+}  // namespace
+
+int64_t Tile::turn() const {
+  return round_up(unroll, std::lcm(span, fields_per_word() / std::gcd(fields_per_word(), channels)));
+}
+
+std::vector<int64_t> count_outliers(const std::vector<int>& spans, int64_t channels, int64_t depth,
+                                    const WeightAt& weight) {
+  std::vector<int64_t> counts(spans.size());
+  std::vector<int32_t> row(depth);
+  for (int64_t c = 0; c < channels; ++c) {
+    for (int64_t k = 0; k < depth; ++k) row[k] = weight(c, k);
+    for (size_t i = 0; i < spans.size(); ++i) {
+      std::vector<int32_t> copy = row;
+      remove_outliers(copy, spans[i], [&](int64_t, int32_t) { ++counts[i]; });
+    }
+  }
+  return counts;
 }
 
 Tiling::Tiling(const Core& core, const Tile& tile, int64_t channels, const Scaler& scaler, int64_t outliers)
@@ -48,7 +63,8 @@ Tiling::Tiling(const Core& core, const Tile& tile, int64_t channels, const Scale
     cycles_ += dot.cycles();
     assembly_bytes_ += dot.bytes();
   }
-  const int64_t instructions = 20 * chunks() + channels * (5 + 2 * tile.pixels) + outliers * (11 + 12 * tile.words());
+  const int64_t instructions =
+      20 * chunks() + channels * (5 + 2 * tile.pixels) + outliers * (tile.nested ? 15 : 11 + 12 * tile.words());
   cycles_ +=
       core.cycles * static_cast<double>(instructions) + scaler.cycles() * static_cast<double>(channels * tile.pixels);
 }

@@ -11,8 +11,12 @@ namespace itc::c::scalar {
 /// The weight of a channel for an element, in the order in which inputs are staged.
 using WeightAt = std::function<int32_t(int64_t channel, int64_t element)>;
 
-/// Sets the largest weights of each span to 0 until the span fits a lane, and reports each one.
-void remove_outliers(std::span<int32_t> weights, int span, const std::function<void(int64_t, int32_t)>& removed);
+/// An outlier's entry has 15 bits for the place of its inputs.
+constexpr int64_t kDeepestPaired = 1 << 13;
+
+/// For each span: how many weights must be left out of it, so that its products fit a lane.
+[[nodiscard]] std::vector<int64_t> count_outliers(const std::vector<int>& spans, int64_t channels, int64_t depth,
+                                                  const WeightAt& weight);
 
 /// All channels of a few pixels, as kernels/scalar/tile.h computes them.
 class Tiling {
