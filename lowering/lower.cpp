@@ -53,6 +53,7 @@ Lowered lower(const hir::Graph& graph, const LoweringOptions& options) {
   const hir::Edges edges(graph);
   for (const hir::Input& input : graph.inputs) add_input(builder, input, graph[input.value], options);
   for (const hir::Node& node : graph.nodes) {
+    if (builder.operands.contains(node.outputs[0])) continue;  // It was lowered with the node before it.
     builder.begin(node);
     for (const hir::Weights* weights : hir::weights_of(node.op)) {
       ensure(weights->grid.has_value(), "the weights of layer {} have no grid", builder.layer());

@@ -63,6 +63,11 @@ void Builder::define(const Operand& result, size_t index) {
   operands[id] = converted(result, index == 0 ? target() : *graph_[id].quantizer);
 }
 
+const hir::Node* Builder::only_reader() const {
+  const std::optional<int> reader = edges_.only_reader(node_->outputs[0]);
+  return reader && node_->clamp == hir::Clamp{} ? &graph_.nodes[*reader] : nullptr;
+}
+
 Operand Builder::operand(hir::ValueId id) {
   if (const auto known = operands.find(id); known != operands.end()) return known->second;
   const hir::Value& value = graph_[id];

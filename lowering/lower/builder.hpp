@@ -37,6 +37,8 @@ class Builder {
   [[nodiscard]] Quantizer target() const;
   /// Gives an output its integers, which are converted to its quantizer if they have another.
   void define(const Operand& result, size_t index = 0);
+  /// The only node that reads the first output, if no clamp comes between them.
+  [[nodiscard]] const hir::Node* only_reader() const;
   [[nodiscard]] const std::string& layer() const { return layer_; }
 
   [[nodiscard]] Operand operand(hir::ValueId id);

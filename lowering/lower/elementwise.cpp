@@ -141,12 +141,18 @@ Relation relation_of(hir::Compare::Relation relation) {
 
 void lower_op(Builder& builder, const hir::Affine& op) {
   const Operand x = builder.input(0);
+  lower_op(builder, op, x, std::vector(op.scale.numel(), builder.quantizer(x)));
+}
+
+void lower_op(Builder& builder, const hir::Affine& op, const Operand& x, std::span<const Quantizer> quantizers) {
   const Quantizer y = builder.target();
-  const double ratio = static_cast<double>(builder.quantizer(x).scale) / y.scale;
   const std::vector<double> scales = to_vector<double>(op.scale.nan_to_num());
   const std::vector<double> shifts = to_vector<double>(op.shift.nan_to_num());
   std::vector<Line> lines(scales.size());
-  for (size_t i = 0; i < scales.size(); ++i) lines[i] = {scales[i] * ratio, shifts[i] / y.scale};
+  for (size_t i = 0; i < scales.size(); ++i) {
+    const double slope = scales[i] * (static_cast<double>(quantizers[i].scale) / y.scale);
+    lines[i] = {slope, shifts[i] / y.scale + slope * (builder.quantizer(x).zero_point - quantizers[i].zero_point)};
+  }
   if (lines.size() == 1) {
     const Operand whole = builder.packed(x);
     builder.define(builder.rescaled(whole, {.inner = element_count(whole.layout.stored_shape())}, lines, y));

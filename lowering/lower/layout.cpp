@@ -8,15 +8,6 @@
 namespace itc::lowering {
 namespace {
 
-void append(Runs& runs, Run run) {
-  if (run.size == 1) return;
-  if (!runs.empty() && runs.back().stride == run.size * run.stride) {
-    runs.back() = {runs.back().size * run.size, run.stride};
-  } else {
-    runs.push_back(run);
-  }
-}
-
 Runs merged(const Runs& runs) {
   Runs result;
   for (const Run run : runs) append(result, run);
@@ -71,6 +62,15 @@ Loops coalesced(const std::vector<Loop>& nest, const std::vector<Layout>& layout
 }
 
 }  // namespace
+
+void append(Runs& runs, Run run) {
+  if (run.size == 1) return;
+  if (!runs.empty() && runs.back().stride == run.size * run.stride) {
+    runs.back() = {runs.back().size * run.size, run.stride};
+  } else {
+    runs.push_back(run);
+  }
+}
 
 Shape Layout::shape() const {
   Shape sizes;

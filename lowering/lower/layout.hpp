@@ -21,6 +21,9 @@ struct Run {
 /// Outermost first. No run has a size of 1, and no two neighbours could be one.
 using Runs = std::vector<Run>;
 
+/// Adds an innermost run.
+void append(Runs& runs, Run run);
+
 struct Layout {
   int64_t offset = 0;
   std::vector<Runs> axes;

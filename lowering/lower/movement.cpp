@@ -1,5 +1,7 @@
 // Operators that move elements without arithmetic. Views emit nothing.
 
+#include <ATen/ATen.h>
+
 #include <algorithm>
 
 #include "lowering/lower/geometry.hpp"
@@ -42,6 +44,16 @@ Operand gather_slices(Builder& builder, const hir::Gather& op, const Operand& x,
                       dense_layout(builder.output_value().shape, order));
 }
 
+/// Indices that repeat each position equally often, as nearest-neighbour upsampling does, make a view.
+std::optional<Layout> as_repeats(Layout x, int64_t axis, const at::Tensor& indices) {
+  const int64_t size = x.shape()[axis];
+  if (!indices.defined() || indices.dim() != 1 || indices.numel() <= size) return std::nullopt;
+  const int64_t times = indices.numel() / size;
+  if (!indices.equal(at::arange(size).repeat_interleave(times))) return std::nullopt;
+  append(x.axes[axis], {times, 0});
+  return x;
+}
+
 /// The order of memory that leaves the fewest elements to copy.
 Shape cheapest_order(const Builder& builder, const std::vector<Operand>& parts) {
   constexpr size_t kMostCandidates = 8;
@@ -61,10 +73,52 @@ Shape cheapest_order(const Builder& builder, const std::vector<Operand>& parts) 
   });
 }
 
+/// Joins the integers of parts that have the type of y.
+Operand emit_concat(Builder& builder, const std::vector<Operand>& parts, int64_t axis, const Shape& order,
+                    Quantizer y) {
+  const Shape& shape = builder.output_value().shape;
+  std::vector<lir::TensorId> inputs;
+  double low = 0;
+  double high = 0;
+  for (const Operand& part : parts) {
+    inputs.push_back(part.tensor);
+    low = std::min<double>(low, builder.quantizer(part).min);
+    high = std::max<double>(high, builder.quantizer(part).max);
+  }
+  const int64_t outer = element_count(permuted(shape, Shape(order.begin(), std::ranges::find(order, axis))));
+  return builder.emit(lir::Concat{outer}, std::move(inputs), within(y, low, high), dense_layout(shape, order));
+}
+
+/// A scale per channel after the Concat, as in DenseNet, takes each part as it is: that saves a pass and a rounding.
+bool lower_with_affine(Builder& builder, const std::vector<Operand>& parts, int64_t axis, const Shape& order) {
+  const hir::Node* reader = builder.only_reader();
+  const auto* affine = reader != nullptr ? reader->as<hir::Affine>() : nullptr;
+  Quantizer all = builder.target();
+  const auto has_same_width = [&](const Operand& part) { return builder.quantizer(part).bits == all.bits; };
+  if (affine == nullptr || affine->axis != axis || affine->scale.numel() == 1 || all.bits > 16 ||
+      !std::ranges::all_of(parts, has_same_width)) {
+    return false;
+  }
+  std::vector<Quantizer> quantizers;
+  for (const Operand& part : parts) {
+    quantizers.insert(quantizers.end(), part.layout.shape()[axis], builder.quantizer(part));
+    all.min = std::min(all.min, quantizers.back().min);
+    all.max = std::max(all.max, quantizers.back().max);
+  }
+  const Operand joined = emit_concat(builder, parts, axis, order, all);
+  builder.begin(*reader);
+  lower_op(builder, *affine, joined, quantizers);
+  return true;
+}
+
 }  // namespace
 
 void lower_op(Builder& builder, const hir::Gather& op) {
   Operand x = builder.input(0);
+  if (const auto view =
+          op.elementwise ? std::nullopt : as_repeats(x.layout, op.axis, builder.input_value(1).constant)) {
+    return builder.define({x.tensor, *view});
+  }
   if (builder.is_constant(x)) x = builder.converted(x, builder.target());
   const Operand index = builder.converted(builder.input(1), Quantizer::integers());
   builder.define(op.elementwise ? gather_elements(builder, op, x, index) : gather_slices(builder, op, x, index));
@@ -95,7 +149,6 @@ void lower_op(Builder& builder, const hir::Slice& op) {
 }
 
 void lower_op(Builder& builder, const hir::Concat& op) {
-  const Shape& shape = builder.output_value().shape;
   const Quantizer y = builder.target();
   std::vector<Operand> parts;
   for (size_t i = 0; i < builder.input_count(); ++i) {
@@ -107,17 +160,14 @@ void lower_op(Builder& builder, const hir::Concat& op) {
     if (const std::optional<Layout> view = joined(layouts, op.axis)) return builder.define({parts[0].tensor, *view});
   }
   const Shape order = cheapest_order(builder, parts);
-  std::vector<lir::TensorId> inputs;
-  double low = 0;
-  double high = 0;
-  for (const Operand& part : parts) {
-    const Operand ready = builder.converted(builder.arranged(part, order), y);
-    inputs.push_back(ready.tensor);
-    low = std::min<double>(low, builder.quantizer(ready).min);
-    high = std::max<double>(high, builder.quantizer(ready).max);
+  for (Operand& part : parts) {
+    // What repeats is converted once, before it is spread.
+    if (part.layout.broadcasts()) part = builder.converted(part, y);
+    part = builder.arranged(part, order);
   }
-  const int64_t outer = element_count(permuted(shape, Shape(order.begin(), std::ranges::find(order, op.axis))));
-  builder.define(builder.emit(lir::Concat{outer}, std::move(inputs), within(y, low, high), dense_layout(shape, order)));
+  if (lower_with_affine(builder, parts, op.axis, order)) return;
+  for (Operand& part : parts) part = builder.converted(part, y);
+  builder.define(emit_concat(builder, parts, op.axis, order, y));
 }
 
 void lower_op(Builder& builder, const hir::Pad& op) {

@@ -15,6 +15,8 @@ void lower_op(Builder& builder, const hir::Recurrent& op);
 
 // elementwise.cpp
 void lower_op(Builder& builder, const hir::Affine& op);
+/// For an x whose positions along the Affine's axis each have a quantizer of their own.
+void lower_op(Builder& builder, const hir::Affine& op, const Operand& x, std::span<const Quantizer> quantizers);
 void lower_op(Builder& builder, const hir::Binary& op);
 void lower_op(Builder& builder, const hir::Compare& op);
 void lower_op(Builder& builder, const hir::Where& op);

@@ -145,8 +145,19 @@ void lower_op(Builder& builder, const hir::Conv& op) {
   if (op.pad_value.defined()) {
     for (const float real : to_vector<float>(op.pad_value)) conv.pad_value.push_back(input.quantizer->quantize(real));
   }
-  const at::Tensor integers = hir::integer_weights(op.weights).permute(order);
-  builder.define(emit_conv(builder, std::move(conv), builder.arranged(builder.input(0), order), op.weights,
+  at::Tensor integers = hir::integer_weights(op.weights).permute(order);
+  Operand x = builder.input(0);
+  // Shuffled channels stay where they are, and the weights take their order.
+  const Layout pixels = permuted(x.layout, order);
+  if (op.groups == 1 && !op.pad_value.defined() && pixels.axes.back().size() > 1 &&
+      pixels.part(0, input.rank() - 1).walk().size() <= 1) {
+    const Matrix matrix = as_matrix(builder, {x.tensor, pixels}, 1);
+    x = matrix.x;
+    integers = matrix.in_stored_order(integers);
+  } else {
+    x = builder.arranged(x, order);
+  }
+  builder.define(emit_conv(builder, std::move(conv), x, op.weights,
                            input.rank() == 4 ? integers : integers.unsqueeze(1), builder.target(),
                            dense_layout(output, order)));
 }

@@ -95,6 +95,33 @@ BOOST_AUTO_TEST_CASE(merging_patches_takes_one_copy) {
   check_all_precisions(*this);
 }
 
+BOOST_AUTO_TEST_CASE(shuffled_channels_reorder_the_weights) {
+  const ValueId groups = reshape(conv(normal({1, 3, 4, 5}), 6, 1), {1, 2, 3, 4, 5});
+  const ValueId shuffled = reshape(permute(groups, {0, 2, 1, 3, 4}), {1, 6, 4, 5});
+  output(conv(shuffled, 1, 3, 1));
+  BOOST_TEST(lowered_operators(*this, {.channels_last_inputs = true}) == "conv conv");
+  output(conv(add(hir::Slice{1, 2, 4}, {shuffled}), 2, 3));
+  output(conv(shuffled, 2, 1, 0, 2));
+  check_all_precisions(*this);
+}
+
+BOOST_AUTO_TEST_CASE(upsampling_by_repeats_is_a_view) {
+  const ValueId twice = constant(at::tensor({0L, 0L, 1L, 1L, 2L, 2L}));
+  const ValueId large = add(hir::Gather{3}, {add(hir::Gather{2}, {normal({1, 2, 3, 3}), twice}), twice});
+  output(binary(Function::Add, large, normal({1, 2, 6, 6})));
+  BOOST_TEST(lowered_operators(*this) == "add");
+  output(add(hir::Concat{1}, {large, normal({1, 1, 6, 6})}));
+  output(linear(conv(large, 2, 3), 2));
+  output(linear(large, 2));
+  output(add(hir::Gather{2}, {normal({1, 2, 3, 3}), constant(at::tensor({0L, 0L, 1L, 1L, 2L, 2L, 2L}))}));
+  check_all_precisions(*this);
+}
+
+BOOST_AUTO_TEST_CASE(a_batch_norm_takes_joined_parts_on_their_own_grids) {
+  output(batch_norm(add(hir::Concat{1}, {normal({1, 2, 4}), uniform({1, 3, 4}, 0, 9)})));
+  BOOST_TEST(lowered_operators(*this) == "concat rescale");
+}
+
 BOOST_AUTO_TEST_CASE(elementwise) {
   const ValueId a = conv(normal({1, 3, 4, 5}), 3, 1);
   for (const ValueId b : {uniform({3, 1, 5}, 1, 3), constant(at::rand({1, 3, 4, 5}) + 1), scalar(1.5)}) {
