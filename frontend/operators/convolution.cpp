@@ -41,6 +41,23 @@ Value convolve_volume(const Value& x, Convolution conv) {
   return transpose(reshape(images, {x.size(0), depth, images.size(1), images.size(2), images.size(3)}), 1, 2);
 }
 
+/// Weights that depend on the input, as in a tracker's correlation, multiply a copy of every window.
+Value multiply_windows(Value x, const Convolution& conv) {
+  const hir::Window& window = conv.window;
+  const int64_t axes = x.rank() - 2;
+  Shape result = {x.size(0), conv.weight.size(0)};
+  for (int64_t i = 0; i < axes; ++i) {
+    const int64_t axis = 2 + 2 * i;
+    x = with_padding(x, axis, window.pad_before[i], window.pad_after[i]);
+    const at::Tensor taps = at::arange(conv.weight.size(2 + i)) * window.dilation[i];
+    const at::Tensor starts = at::arange(0, x.size(axis) - taps[-1].item<int64_t>(), window.stride[i]);
+    x = move_axis(pick(x, axis, taps.unsqueeze(1) + starts), axis, 2 + i);
+    result.push_back(starts.numel());
+  }
+  const Value rows = reshape(conv.weight, {conv.groups, result[1] / conv.groups, -1});
+  return reshape(matmul(rows, reshape(x, {result[0], conv.groups, rows.size(2), -1})), result);
+}
+
 /// Negative padding crops.
 Value convolve(Value x, Convolution conv) {
   for (size_t i = 0; i < conv.window.stride.size(); ++i) {
@@ -55,11 +72,14 @@ Value convolve(Value x, Convolution conv) {
     x = slice(x, i + 2, front, x.size(i + 2) - front - back);
   }
   if (x.rank() == 5) return convolve_volume(x, conv);
-  if (conv.bias.is_constant())
+  if (conv.weight.is_constant() && conv.bias.is_constant())
     return emit(hir::Conv{weights_from(conv.weight, conv.bias), conv.window, conv.groups}, {x});
   Shape shape(x.rank() - 1, 1);
   shape[0] = -1;
-  return emit(hir::Conv{weights_from(conv.weight, {}), conv.window, conv.groups}, {x}) + reshape(conv.bias, shape);
+  const Value y = conv.weight.is_constant()
+                      ? emit(hir::Conv{weights_from(conv.weight, {}), conv.window, conv.groups}, {x})
+                      : multiply_windows(x, conv);
+  return conv.bias.defined() ? y + reshape(conv.bias, shape) : y;
 }
 
 /// The taps of a transposed convolution that reach the outputs `phase`, `phase + stride`... along one axis, as an

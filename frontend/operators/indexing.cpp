@@ -57,6 +57,38 @@ Shape indexed_axes(const Values& indices) {
   return axes;
 }
 
+bool are_neighbours(const Shape& axes) { return axes.back() - axes.front() + 1 == std::ssize(axes); }
+
+/// Several indices as one index into their axes joined.
+Value joined_index(const Value& x, const Values& indices) {
+  Value joined;
+  for (const int64_t axis : indexed_axes(indices)) {
+    const Value& along = indices[axis];
+    supported_if(along.type() != at::kBool,
+                 "a mask that depends on the input can only index the first axes, and alone");
+    const Value wrapped = where(less(along, 0), along + x.size(axis), along);
+    joined = joined.defined() ? joined * x.size(axis) + wrapped : wrapped;
+  }
+  return joined;
+}
+
+Value with_joined_axes(const Value& x, int64_t first, int64_t count) {
+  return reshape(x, x.example.flatten(first, first + count - 1).sizes().vec());
+}
+
+/// Writes or adds the slices of `source` at 1-D indices along an axis. Each index is compared with every position.
+Value write_slices(const Value& x, int64_t axis, const Value& indices, const Value& source, bool adds) {
+  check_resample_size(x.size(axis), indices.count());
+  const Value hits = equal(at::arange(x.size(axis)).unsqueeze(1), flatten(indices));
+  if (adds) return x + move_axis(linear(move_axis(source, axis, -1), cast(hits, at::kFloat)), -1, axis);
+  Shape shape(x.rank(), 1);
+  shape[axis] = x.size(axis);
+  const Value written = indices.count() == 1
+                            ? source
+                            : gather(source, axis, flatten(reduce(hits, hir::Reduce::Kind::ArgMax, {1})), false);
+  return where(reshape(reduce(hits, hir::Reduce::Kind::Max, {1}), shape), written, x);
+}
+
 Value index(Call& call) {
   const Value x = call[0];
   const Values indices = call.values("indices");
@@ -66,22 +98,11 @@ Value index(Call& call) {
   if (std::ranges::all_of(indices, &Value::is_constant)) return take(x, call.run_with({{"self", numbered(x.shape())}}));
   if (axes == Shape{0}) return select_by_mask(x, first);
 
-  // Several indices are one index into their axes joined. The result's axes go first unless those are neighbours.
-  const bool are_neighbours = axes.back() - axes.front() + 1 == std::ssize(axes);
-  const int64_t place = are_neighbours ? axes.front() : 0;
+  // The result's axes go first unless the indexed ones are neighbours.
+  const int64_t place = are_neighbours(axes) ? axes.front() : 0;
   Value moved = x;
-  Value joined;
-  for (int64_t i = 0; i < std::ssize(axes); ++i) {
-    const Value& along = indices[axes[i]];
-    supported_if(along.type() != at::kBool,
-                 "a mask that depends on the input can only index the first axes, and alone");
-    const int64_t size = x.size(axes[i]);
-    const Value wrapped = where(less(along, 0), along + size, along);
-    joined = i == 0 ? wrapped : joined * size + wrapped;
-    moved = move_axis(moved, axes[i], place + i);
-  }
-  return gather(reshape(moved, moved.example.flatten(place, place + axes.size() - 1).sizes().vec()), place, joined,
-                false);
+  for (int64_t i = 0; i < std::ssize(axes); ++i) moved = move_axis(moved, axes[i], place + i);
+  return gather(with_joined_axes(moved, place, std::ssize(axes)), place, joined_index(x, indices), false);
 }
 
 Value index_put(Call& call) {
@@ -97,10 +118,20 @@ Value index_put(Call& call) {
     const Value filling = values.count() == 1 ? reshape(values, {}) : values;
     return where(reshape(mask, shape), call.flag("accumulate") ? x + filling : filling, x);
   }
+  if (call.flag("accumulate") || !std::ranges::all_of(indices, &Value::is_constant)) {
+    supported_if(are_neighbours(axes), "indices that depend on the input must be those of neighbouring axes");
+    const Value joined = joined_index(x, indices);
+    const Value whole = with_joined_axes(x, axes[0], std::ssize(axes));
+    Shape flat = whole.shape();
+    flat[axes[0]] = joined.count();
+    Shape shape = flat;
+    shape.insert(shape.erase(shape.begin() + axes[0]), joined.example.sizes().begin(), joined.example.sizes().end());
+    const Value source = reshape(values.count() == element_count(shape) ? values : expand(values, shape), flat);
+    return reshape(write_slices(whole, axes[0], joined, source, call.flag("accumulate")), x.shape());
+  }
   c10::List<std::optional<at::Tensor>> constants;
   for (const Value& each : indices)
     constants.push_back(each.defined() ? std::optional(each.constant("indices")) : std::nullopt);
-  supported_if(!call.flag("accumulate"), "it cannot accumulate");
   const at::Tensor positions = at::index(numbered(x.shape()), constants);
   const Shape shape = positions.sizes().vec();
   return put(x, positions, values.count() == positions.numel() ? reshape(values, shape) : expand(values, shape));
@@ -116,6 +147,42 @@ Rule writing(std::string_view names, const View& view) {
                        ? call[0]
                        : put(call[0], positions, expand(cast(source, call[0].type()), positions.sizes().vec()));
           }};
+}
+
+Value index_write(Call& call) {
+  const int64_t axis = call[0].axis(call.integer("dim"));
+  const Value indices = flatten(call.value("index"));
+  Shape shape = call.shape();
+  shape[axis] = indices.count();
+  const Value given = cast(call.value(call.has("source") ? "source" : "value"), call[0].type());
+  const Value source = expand(scaled(given, call.scalar("alpha", 1)), shape);
+  const bool adds = call.name() == "index_add";
+  if (adds || !indices.is_constant()) return write_slices(call[0], axis, indices, source, adds);
+  return indices.count() == 0 ? call[0]
+                              : put(call[0], numbered(call.shape()).index_select(axis, indices.example), source);
+}
+
+/// Each pixel gathers the elements of the windows that cover it, and a zero where there are fewer than elsewhere.
+Value fold(Call& call) {
+  const Shape size = call.integers("output_size");
+  const at::Tensor pixels = numbered({1, size[0], size[1]}).add(1).to(at::kDouble);
+  const at::Tensor targets = at::im2col(pixels, call.integers("kernel_size"), call.integers("dilation"),
+                                        call.integers("padding"), call.integers("stride"))
+                                 .flatten()
+                                 .to(at::kLong);
+  const at::Tensor counts = at::bincount(targets, {}, pixels.numel() + 1);
+  const at::Tensor ends = counts.cumsum(0).unsqueeze(1);
+  const at::Tensor ranks = ends.slice(0, 0, -1) + at::arange(counts.slice(0, 1).max().item<int64_t>());
+  const at::Tensor sources = targets.argsort().take(ranks.clamp_max(targets.numel() - 1)) + 1;
+  const Value planes = emit(hir::Pad{{0, 1}, {0, 0}}, {reshape(call[0], {-1, targets.numel()})});
+  const Value terms = pick(planes, 1, sources * ranks.lt(ends.slice(0, 1)));
+  return reshape(reduce(terms, hir::Reduce::Kind::Sum, {2}), call.shape());
+}
+
+Value bucketize(Call& call) {
+  const Value x = unsqueeze(call[0], -1);
+  const Value passed = call.flag("right") ? logical_not(less(x, call[1])) : less(call[1], x);
+  return reshape(reduce(passed, hir::Reduce::Kind::Sum, {-1}), call.shape());
 }
 
 /// Compares each index with every position, so its cost is their product.
@@ -167,10 +234,9 @@ Rules indexing_rules() {
               }),
       writing("select_scatter",
               [](Call& c, Positions all) { return all.select(c.integer("dim"), c.integer("index")); }),
-      writing("index_copy index_fill",
-              [](Call& c, Positions all) {
-                return all.index_select(c.integer("dim"), c.value("index").constant("index"));
-              }),
+      {"index_copy index_fill index_add", index_write},
+      {"col2im", fold},
+      {"bucketize", bucketize},
       {"scatter scatter_add", scatter},
       {"one_hot", one_hot},
   };

@@ -83,6 +83,16 @@ Value running_sum(Call& call) {
   return resample(in_result_type(call), call.integer("dim"), at::ones({size, size}).tril());
 }
 
+/// Each round doubles the factors that a position holds.
+Value running_product(Call& call) {
+  Value x = in_result_type(call);
+  const int64_t axis = call.integer("dim");
+  for (int64_t done = 1, size = x.size(axis); done < size; done *= 2) {
+    x = splice(x, axis, done, slice(x, axis, done, size - done) * slice(x, axis, 0, size - done));
+  }
+  return x;
+}
+
 Value product(Call& call) {
   Value x = call.has("dim") ? in_result_type(call) : flatten(in_result_type(call));
   const int64_t axis = call.integer("dim");
@@ -145,6 +155,7 @@ Rules reduction_rules() {
          return shaped(c, largest + log_sum_exp(c, c[0] - largest));
        }},
       {"cumsum", running_sum},
+      {"cumprod", running_product},
       {"prod", product},
       {"topk sort", top_k},
   };

@@ -21,6 +21,7 @@ const std::vector<std::pair<std::string, Rules>>& groups() {
       {"Reductions", reduction_rules()},
       {"Shapes and copies", shape_rules()},
       {"Indexing", indexing_rules()},
+      {"Fourier transforms and complex numbers", spectrum_rules()},
       {"Sizes that depend on the data", data_dependent_rules()},
       {"Quantization-aware training", fake_quantize_rules()},
   };

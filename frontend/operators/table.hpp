@@ -28,6 +28,11 @@ struct Rule {
 using Rules = std::vector<Rule>;
 
 [[nodiscard]] const Rule* find_rule(const std::string& name);
+/// The rule for a call that reads or gives complex numbers. It sees each such tensor through `as_pairs`.
+[[nodiscard]] inline const Rule* find_complex_rule(const std::string& name) { return find_rule(name + "(complex)"); }
+[[nodiscard]] bool is_complex(const c10::IValue& value);
+/// A complex tensor as a real one whose last axis holds the two parts. Any other stays as it is.
+[[nodiscard]] at::Tensor as_pairs(const at::Tensor& tensor);
 
 /// Whether the operator hands a tensor's elements to the code that runs the model.
 [[nodiscard]] bool reads_elements_as_numbers(std::string_view name);
@@ -55,6 +60,7 @@ void freeze_observer(Call& call);
 [[nodiscard]] Rules reduction_rules();
 [[nodiscard]] Rules resize_rules();
 [[nodiscard]] Rules shape_rules();
+[[nodiscard]] Rules spectrum_rules();
 
 // What several parts share.
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "frontend/trace/layout.hpp"
+#include "ir/error.hpp"
 
 namespace itc::frontend {
 namespace {
@@ -87,6 +88,7 @@ Value Memory::read_constant(const at::Tensor& tensor) {
 }
 
 Value Memory::read(const at::Tensor& tensor) {
+  if (tensor.defined() && tensor.is_complex()) throw UserError("it returns complex numbers; use torch.view_as_real");
   if (!is_live(tensor)) return read_constant(tensor);
   if (const View* view = current_view(tensor)) return with_example(view->value, tensor);
   const View& whole = *find(tensor)->whole;

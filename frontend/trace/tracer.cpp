@@ -277,7 +277,9 @@ Tracer::Stack Tracer::run_live(Call& call) {
   if (reads_elements_as_numbers(call.name())) throw branches_on_data();
   if (only_checks(call.name())) return {};
   if (call.op().hasTag(at::Tag::inplace_view)) return call.run();
-  const Rule* rule = find_rule(call.name());
+  const bool reads_complex = std::ranges::any_of(call.arguments, is_complex);
+  const Rule* rule = reads_complex ? nullptr : find_rule(call.name());
+  if (rule == nullptr) rule = find_complex_rule(call.name());
   if ((rule == nullptr || (rule->applies && !rule->applies(call))) &&
       call.op().hasKernelForDispatchKey(kDecomposition)) {
     return decompose(call);
@@ -285,6 +287,7 @@ Tracer::Stack Tracer::run_live(Call& call) {
 
   const at::Tensor target = target_of(call);
   if (memory_.is_parameter(target)) throw keeps_state();
+  if (reads_complex && target.defined()) throw UserError("it changes complex numbers in place; make new ones instead");
   // Examples have to outlast the write.
   const auto kept = [&](Value value) {
     if (target.defined() && !value.is_constant()) value.example = value.example.clone();
@@ -292,7 +295,7 @@ Tracer::Stack Tracer::run_live(Call& call) {
   };
   for (const c10::IValue& argument : call.arguments) {
     Values& values = call.operands.emplace_back();
-    for (const at::Tensor& tensor : tensors_in(argument)) values.push_back(kept(memory_.read(tensor)));
+    for (const at::Tensor& tensor : tensors_in(argument)) values.push_back(kept(memory_.read(as_pairs(tensor))));
   }
   const bool writes_part = target.defined() && target.numel() > 0 && !fills_storage(target);
   const Value storage = writes_part ? kept(memory_.read_storage(target)) : Value();
@@ -300,16 +303,20 @@ Tracer::Stack Tracer::run_live(Call& call) {
   Stack stack = call.run();
   for (const c10::IValue& result : stack) {
     if (result.isScalar()) throw branches_on_data();
-    std::ranges::copy(tensors_in(result), std::back_inserter(call.results));
+    std::ranges::transform(tensors_in(result), std::back_inserter(call.results), as_pairs);
   }
+  if (reads_complex || std::ranges::any_of(stack, is_complex)) rule = find_complex_rule(call.name());
   if (call.name().find("empty") != std::string::npos) call.results.at(0).zero_();
-  const Values values = apply_rule(call);
+  const Values values = apply_rule(call, rule);
   if (target.defined()) {
     if (!values.empty()) write(call, target, storage, values[0]);
     return stack;
   }
   size_t next = 0;
-  const auto record_next = [&](const at::Tensor& result) { return record(call, result, values.at(next++)); };
+  const auto record_next = [&](const at::Tensor& result) {
+    const at::Tensor recorded = record(call, as_pairs(result), values.at(next++));
+    return is_complex(result) ? at::view_as_complex(recorded) : recorded;
+  };
   for (c10::IValue& result : stack) {
     if (result.isTensor()) result = record_next(result.toTensor());
     if (!result.isTensorList()) continue;
@@ -320,10 +327,9 @@ Tracer::Stack Tracer::run_live(Call& call) {
   return stack;
 }
 
-Values Tracer::apply_rule(Call& call) {
+Values Tracer::apply_rule(Call& call, const Rule* rule) {
   const auto is_view = [&](const at::Tensor& result) { return memory_.is_live(result) && !target_of(call).defined(); };
   const auto is_empty = [](const at::Tensor& result) { return !result.defined() || result.numel() == 0; };
-  const Rule* rule = find_rule(call.name());
   Values values;
   std::string reason = "only its first result can be used";
   try {
@@ -390,7 +396,7 @@ void Tracer::write(const Call& call, const at::Tensor& target, const Value& stor
 
 Value Tracer::refuse(const std::string& op, const std::string& reason, const at::Tensor& result, bool is_partial) {
   if (!result.defined()) return {};
-  Value stand_in = result.is_complex() ? at::real(result) : result;
+  Value stand_in = as_pairs(result);
   stand_in.id = static_cast<hir::ValueId>(builder_.graph.values.size());
   builder_.graph.values.push_back({.type = stand_in.type(), .shape = stand_in.shape()});
   refusals_.push_back({op, scope.path, reason, stand_in.id, is_partial});

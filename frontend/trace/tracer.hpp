@@ -15,6 +15,8 @@
 
 namespace itc::frontend {
 
+struct Rule;
+
 using Tensors = std::vector<at::Tensor>;
 
 /// The model has failed on its example, which may have been of the wrong shape or type.
@@ -86,7 +88,7 @@ class Tracer {
   Stack run_constant(Call& call);
   Stack run_live(Call& call);
   Stack decompose(const Call& call);
-  Values apply_rule(Call& call);
+  Values apply_rule(Call& call, const Rule* rule);
   at::Tensor record(const Call& call, at::Tensor result, const Value& value);
   void write(const Call& call, const at::Tensor& target, const Value& storage, const Value& value);
   Value refuse(const std::string& op, const std::string& reason, const at::Tensor& result, bool is_partial = false);
