@@ -10,7 +10,7 @@ namespace itc::lowering {
 namespace {
 
 /// A stage starts only when those before it have nothing left to do, since it would hide their patterns.
-enum class Stage : uint8_t { Simplify, Recognize, FoldBack, FoldForward, Fuse, Finish, AfterLowering };
+enum class Stage : uint8_t { Simplify, Recognize, Unmask, FoldBack, FoldForward, Fuse, Finish, AfterLowering };
 
 struct Rewrite {
   Stage stage;
@@ -27,9 +27,6 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
      constant_arithmetic},
     {Stage::Simplify, {"merge_duplicates", "Computes once what the model computes twice"}, merge_duplicates},
     {Stage::Recognize, {"softmax_mask", "Turns huge negative masks into a boolean input of softmax"}, softmax_mask},
-    {Stage::Recognize,
-     {"finite_fill", "Keeps huge fill values out of maxima, activations and comparisons"},
-     finite_fill},
     {Stage::Recognize, {"fuse_formula", "Fuses elementwise operators of one value into one table"}, fuse_formula},
     {Stage::Recognize, {"recognize_norm", "Finds spelled-out layer, RMS and L2 normalization"}, recognize_norm},
     {Stage::Recognize, {"recognize_softmax", "Finds spelled-out softmax"}, recognize_softmax},
@@ -40,6 +37,9 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {Stage::Recognize,
      {"constant_matmul", "Turns a product with a constant matrix into a linear layer"},
      constant_matmul},
+    {Stage::Unmask,
+     {"finite_fill", "Keeps huge fill values out of extremes, activations and comparisons"},
+     finite_fill},
     {Stage::FoldBack, {"merge_affines", "Merges consecutive scales and shifts"}, merge_affines},
     {Stage::FoldBack,
      {"fold_affine_back", "Folds BatchNorm, scales and shifts into the layer before"},
@@ -52,6 +52,9 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {Stage::Fuse, {"fuse_clamp", "Fuses ReLU and clamp into the operator before"}, fuse_clamp},
     {Stage::Finish, {"fuse_into_table", "Fuses a leftover scale or clamp with the function after it"}, fuse_into_table},
     {Stage::Finish, {"name_formula", "Finds spelled-out GELU, SiLU, Mish, hardswish and the like"}, name_formula},
+    {Stage::Finish,
+     {"saturate_fill", "Lets a huge fill value in an output saturate, and not set its scale"},
+     saturate_fill},
     {Stage::AfterLowering, {kConstantChannels, "Removes channels that are provably constant or unread"}, nullptr},
 });
 

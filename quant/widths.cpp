@@ -78,6 +78,11 @@ std::vector<ValueId> find_sources(const hir::Graph& graph, const hir::Edges& edg
   std::iota(source.begin(), source.end(), 0);
   // A value written only to be concatenated or requantized is written on that grid at once.
   for (const Node& node : std::views::reverse(graph.nodes)) {
+    // So is a fill value, since an infinite one has no range of its own.
+    for (size_t side = 1; side <= 2 && node.as<hir::Where>() != nullptr; ++side) {
+      const ValueId id = node.inputs[side];
+      if (graph[id].is_constant() && edges.only_reader(id)) source[id] = source[node.outputs[0]];
+    }
     if (node.as<hir::Concat>() == nullptr && trained_quantizer(node) == nullptr) continue;
     for (const ValueId id : node.inputs) {
       const Node* writer = edges.writer[id] ? &graph.nodes[*edges.writer[id]] : nullptr;

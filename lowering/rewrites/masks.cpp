@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <ranges>
 
 #include "lowering/rewrites/formulas.hpp"
+#include "lowering/rewrites/gains.hpp"
 #include "lowering/rewrites/rules.hpp"
 
 namespace itc::lowering {
@@ -241,26 +243,110 @@ std::optional<ValueId> occupied_rows(Editor& editor, ValueId keep, int64_t axis)
   return is_all(editor[occupied].constant, 1) ? std::nullopt : std::optional(occupied);
 }
 
-bool is_huge(const at::Tensor& constant) {
-  return constant.defined() && constant.to(at::kFloat).abs().max().item<double>() >= kHuge;
+/// A Where that gives a constant of at least `least` in size, and the views between it and a value, last first.
+struct Fill {
+  const Node* where = nullptr;
+  size_t side = 0;  ///< Which of its inputs the constant is.
+  std::vector<const Node*> views;
+};
+
+std::optional<Fill> fill_of(const Editor& editor, ValueId value, double least) {
+  Fill fill{.where = editor.writer(value)};
+  while (fill.where != nullptr && is_view(editor, *fill.where)) {
+    fill.views.push_back(std::exchange(fill.where, editor.writer(fill.where->inputs[0])));
+  }
+  if (fill.where == nullptr || fill.where->as<hir::Where>() == nullptr) return std::nullopt;
+  for (fill.side = 1; fill.side <= 2; ++fill.side) {
+    const at::Tensor& constant = editor[fill.where->inputs[fill.side]].constant;
+    if (constant.defined() && constant.to(at::kFloat).abs().max().item<double>() >= least) return fill;
+  }
+  return std::nullopt;
 }
 
-/// A maximum passes over the masked elements just as well if they hold something below the row's others.
+ValueId applied(Editor& editor, const Node& node, ValueId x) {
+  std::vector<ValueId> inputs = node.inputs;
+  inputs[0] = x;
+  return editor.add(node.op, inputs);
+}
+
+/// One of the Where's inputs as it arrives at the end of the views.
+ValueId viewed(Editor& editor, const Fill& fill, ValueId x) {
+  x = editor.broadcast(x, editor.shape(fill.where->outputs[0]));
+  for (const Node* view : std::views::reverse(fill.views)) x = applied(editor, *view, x);
+  return x;
+}
+
+/// What a minimum reads, as a Masked whose other elements are hugely positive.
+Masked below_fill(Editor& editor, Splitter& splitter, ValueId value) {
+  const std::optional<Fill> fill = fill_of(editor, value, kHuge);
+  if (!fill || editor[fill->where->inputs[fill->side]].constant.min().item<double>() < kHuge) return {};
+  const std::vector<ValueId> inputs = fill->where->inputs;
+  return {viewed(editor, *fill, inputs[3 - fill->side]),
+          viewed(editor, *fill, fill->side == 1 ? splitter.negated(inputs[0]) : inputs[0])};
+}
+
+/// A constant that seems to mask a whole row of what the node reads is a large offset, such as a mean air pressure.
+bool is_only_an_offset(Editor& editor, const Masked& masked, const Shape& axes, const Node& node) {
+  if (!editor[*masked.keep].is_constant()) return false;
+  const Shape shape = editor.shape(node.inputs[0]);
+  return std::ssize(shape) <= axes.back() || !is_all(editor[*masked.keep].constant.expand(shape).amax(axes), 1);
+}
+
+/// An extreme passes over the masked elements just as well if they hold something behind the row's others.
 bool fill_from_row(Editor& editor, Node& node, const hir::Reduce& op) {
   using enum hir::Reduce::Kind;
-  if ((op.kind != Max && op.kind != ArgMax) || !editor.is_float(node.inputs[0])) return false;
+  if (op.kind == Sum || op.kind == Mean || !editor.is_float(node.inputs[0])) return false;
+  const bool is_max = op.kind == Max || op.kind == ArgMax;
   Splitter splitter(editor);
-  const Masked masked = splitter.split(node.inputs[0], false);
-  if (!masked.keep || !masked.finite) return false;
+  const Masked masked = is_max ? splitter.split(node.inputs[0], false) : below_fill(editor, splitter, node.inputs[0]);
+  if (!masked.keep || !masked.finite || is_only_an_offset(editor, masked, op.axes, node)) return false;
   const ValueId x = editor.broadcast(*masked.finite, editor.shape(node.inputs[0]));
-  ValueId fill = editor.add(hir::Reduce{Min, op.axes}, {x});
-  if (op.kind == ArgMax) {
-    const ValueId spread = editor.add(hir::Binary{Function::Sub}, {editor.add(hir::Reduce{Max, op.axes}, {x}), fill});
-    const ValueId margin = editor.add(hir::Unary{{{Function::Linear, 0.25, 1e-3}}}, {spread});
+  ValueId fill = editor.add(hir::Reduce{is_max ? Min : Max, op.axes}, {x});
+  if (op.kind == ArgMax || op.kind == ArgMin) {
+    const ValueId best = editor.add(hir::Reduce{is_max ? Max : Min, op.axes}, {x});
+    const ValueId spread = editor.add(hir::Binary{Function::Sub}, {best, fill});
+    const ValueId margin = editor.add(hir::Unary{{{Function::Linear, 0.25, is_max ? 1e-3 : -1e-3}}}, {spread});
     fill = editor.add(hir::Binary{Function::Sub}, {fill, margin});
   }
   editor.set_input(node, 0, editor.add(hir::Where{}, {*masked.keep, x, fill}));
   return true;
+}
+
+/// A log-softmax subtracts a maximum and the logarithm of a sum, which leave the masked elements hugely negative.
+bool fill_after_subtracting(Editor& editor, Node& node) {
+  const Node* function = editor.written_by<hir::Unary>(node.inputs[1]);
+  const Node* statistic = editor.written_by<hir::Reduce>(function != nullptr ? function->inputs[0] : node.inputs[1]);
+  if (statistic == nullptr || !editor.is_float(node.inputs[0])) return false;
+  const bool is_log = function != nullptr && function->as<hir::Unary>()->formula.back().function == Function::Log;
+  if (statistic->as<hir::Reduce>()->kind != (is_log ? hir::Reduce::Kind::Sum : hir::Reduce::Kind::Max)) return false;
+  Splitter splitter(editor);
+  const Masked masked = splitter.split(node.inputs[0], false);
+  if (!masked.keep || !masked.finite || is_only_an_offset(editor, masked, statistic->as<hir::Reduce>()->axes, node)) {
+    return false;
+  }
+  const double fill = masked.empty_row == EmptyRow::Zeros ? -std::numeric_limits<double>::infinity() : -1e9;
+  const ValueId difference = applied(editor, node, *masked.finite);
+  return editor.replace(node, editor.add(hir::Where{}, {*masked.keep, difference, splitter.scalar(fill, at::kFloat)}));
+}
+
+/// Applies a function of one value to both sides of the Where.
+bool fill_after_function(Editor& editor, Node& node) {
+  const std::optional<Fill> fill = fill_of(editor, node.inputs[0], kHuge);
+  if (!fill || (!fill->views.empty() && node.inputs.size() > 1 && editor[node.inputs[1]].rank() > 0)) return false;
+  std::vector<ValueId> operands = fill->where->inputs;
+  for (const size_t side : {1, 2}) {
+    operands[side] = applied(editor, node, operands[side]);
+    const at::Tensor constant = editor[operands[side]].constant;
+    if (constant.defined() && !(constant.to(at::kDouble).abs() < kHuge).all().item<bool>()) return false;
+  }
+  const ValueId result = editor.add(hir::Where{}, operands);
+  return editor.replace(node, fill->views.empty() ? result : viewed(editor, *fill, result));
+}
+
+bool only_leaves_the_model(const Editor& editor, ValueId value) {
+  return std::ranges::all_of(editor.readers(value), [&](const Node* reader) {
+    return is_view(editor, *reader) && only_leaves_the_model(editor, reader->outputs[0]);
+  });
 }
 
 }  // namespace
@@ -289,30 +375,22 @@ bool softmax_mask(Editor& editor, Node& node) {
 
 bool finite_fill(Editor& editor, Node& node) {
   if (const auto* reduce = node.as<hir::Reduce>()) return fill_from_row(editor, node, *reduce);
+  if (is_max_pool(node))
+    return fill_from_row(editor, node,
+                         {hir::Reduce::Kind::Max, editor[node.inputs[0]].rank() == 4 ? Shape{2, 3} : Shape{2}});
+  if (is_binary(&node, Function::Sub)) return fill_after_subtracting(editor, node);
   const bool compares = node.as<hir::Compare>() != nullptr && editor[node.inputs[1]].is_constant();
-  if (!compares && !is_any_of<hir::Unary, hir::Cast>(node)) return false;
-  const bool passes_views = !compares || editor[node.inputs[1]].rank() == 0;
-  std::vector<const Node*> views;
-  const Node* where = editor.writer(node.inputs[0]);
-  while (passes_views && where != nullptr && is_view(editor, *where)) {
-    views.push_back(std::exchange(where, editor.writer(where->inputs[0])));
-  }
-  if (where == nullptr || where->as<hir::Where>() == nullptr) return false;
-  if (!is_huge(editor[where->inputs[1]].constant) && !is_huge(editor[where->inputs[2]].constant)) return false;
-  const auto applied = [&](const Node& step, ValueId x) {
-    std::vector<ValueId> inputs = step.inputs;
-    inputs[0] = x;
-    return editor.add(step.op, inputs);
-  };
-  std::vector<ValueId> operands = where->inputs;
-  for (const size_t side : {1, 2}) {
-    operands[side] = applied(node, operands[side]);
-    const at::Tensor constant = editor[operands[side]].constant;
-    if (constant.defined() && !(constant.to(at::kDouble).abs() < kHuge).all().item<bool>()) return false;
-  }
-  ValueId result = editor.add(hir::Where{}, operands);
-  for (const Node* view : std::views::reverse(views)) result = applied(*view, result);
-  return editor.replace(node, result);
+  return (compares || is_any_of<hir::Unary, hir::Cast>(node)) && fill_after_function(editor, node);
+}
+
+bool saturate_fill(Editor& editor, Node& node) {
+  if (node.as<hir::Where>() == nullptr || !editor.is_float(node.outputs[0])) return false;
+  const std::optional<Fill> fill = fill_of(editor, node.outputs[0], kSwallowing);
+  if (!fill || editor[node.inputs[3 - fill->side]].is_constant()) return false;
+  const at::Tensor constant = editor[node.inputs[fill->side]].constant;
+  if (constant.numel() > 1 || !is_finite(constant) || !only_leaves_the_model(editor, node.outputs[0])) return false;
+  editor.set_input(node, fill->side, editor.constant(constant * std::numeric_limits<float>::infinity()));
+  return true;
 }
 
 }  // namespace itc::lowering

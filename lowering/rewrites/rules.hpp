@@ -37,6 +37,7 @@ bool recognize_softmax(Editor& editor, Node& node);
 // masks.cpp
 bool softmax_mask(Editor& editor, Node& node);
 bool finite_fill(Editor& editor, Node& node);
+bool saturate_fill(Editor& editor, Node& node);
 
 // matrices.cpp
 bool tensor_index(Editor& editor, Node& node);

@@ -266,8 +266,27 @@ BOOST_AUTO_TEST_CASE(finite_fill) {
   fires("finite_fill", unary(Sigmoid, masked), "Unary Where");
   const ValueId added_mask = reshape(where(booleans({2, 4}), scalar(-INFINITY), scalar(0)), {8});
   fires("finite_fill", add(hir::Cast{at::kBool}, {added_mask}), "Reshape");
+  const ValueId raised = permute(where(keep, tokens, scalar(kInfinity)), {0, 2, 1});
+  std::ignore = rewritten(reduce(ReduceKind::ArgMin, raised, {1}));
+  BOOST_TEST(counts.contains("finite_fill"));
+  const ValueId lines = where(constant(at::arange(8) % 2 == 0), tokens, scalar(-1e9));
+  fires("finite_fill", add(hir::Pool{hir::Pool::Kind::Max, {2}, {{2}, {1}, {0}, {0}}}, {lines}), "Reduce Where Pool");
+  const ValueId shifted = binary(Sub, masked, reduce(ReduceKind::Max, masked, {2}));
+  fires("finite_fill", unary(Exp, shifted), "Reduce Where Reduce Binary Unary Where");
+  holds_back("finite_fill", reduce(ReduceKind::Max, with_scalar(Sub, tokens, 1e5), {2}));
   holds_back("finite_fill", unary(Abs, masked));
   holds_back("finite_fill", reduce(ReduceKind::Max, where(keep, tokens, scalar(-1)), {2}));
+}
+
+BOOST_AUTO_TEST_CASE(saturate_fill) {
+  const ValueId keep = booleans({8});
+  holds_back("saturate_fill", where(keep, tokens, scalar(-9999)));
+  holds_back("saturate_fill", unary(Abs, where(keep, tokens, scalar(-1e9))));
+  output(reshape(where(keep, tokens, scalar(-1e9)), {40}));
+  graph.tidy();
+  const at::Tensor before = hir::run(graph, samples)[0];
+  BOOST_TEST(lowering::apply_rewrites(graph).contains("saturate_fill"));
+  BOOST_TEST(hir::run(graph, samples)[0].equal(before.masked_fill(before == -1e9, -kInfinity)));
 }
 
 BOOST_AUTO_TEST_CASE(tensor_index) {
