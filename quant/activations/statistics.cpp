@@ -31,6 +31,15 @@ void keep_highest(std::vector<float>& kept, const std::vector<float>& more) {
   kept.resize(std::min(kept.size(), kKept));
 }
 
+bool rounds(const hir::Node& node) {
+  const auto is_rounding = [](const hir::Step& step) {
+    using enum hir::Function;
+    return step.function == Floor || step.function == Ceil || step.function == Round || step.function == Trunc;
+  };
+  const auto* unary = node.as<hir::Unary>();
+  return node.as<hir::Cast>() != nullptr || (unary != nullptr && std::ranges::any_of(unary->formula, is_rounding));
+}
+
 RangeStatistics range_of(at::Tensor x, bool may_be_discrete) {
   RangeStatistics range;
   for (at::Tensor sample : x.unbind()) {
@@ -124,7 +133,7 @@ Statistics observe(const hir::Graph& graph, const hir::Samples& samples, const s
                    const std::map<hir::ValueId, int64_t>& channel_axes) {
   const hir::Edges edges(graph);
   const auto may_be_discrete = [&](hir::ValueId id) {
-    return !edges.writer[id] || graph.nodes[*edges.writer[id]].as<hir::Cast>() != nullptr;
+    return !edges.writer[id] || rounds(graph.nodes[*edges.writer[id]]);
   };
   Statistics total;
   hir::reduce_batches(

@@ -126,8 +126,8 @@ class Equalizer {
   }
 
   /// Raises each channel's entry to its share of the largest in one value.
-  void raise(Tensor& per_channel, hir::ValueId value, const Tensor& sizes) const {
-    per_channel.scatter_reduce_(0, index_.at(value), (sizes / sizes.max()).nan_to_num(0, 0, 0), "amax");
+  void raise(Tensor& per_channel, hir::ValueId value, const Tensor& sizes, double largest = 1) const {
+    per_channel.scatter_reduce_(0, index_.at(value), (sizes / sizes.max() * largest).nan_to_num(0, 0, 0), "amax");
   }
 
   /// How much of its tensors' range each channel needs; 0 for one that is locked or constant. The fewer the bits, the
@@ -135,15 +135,20 @@ class Equalizer {
   [[nodiscard]] Tensor relative_reach(const Family& family, double bulk_share) const {
     Tensor reach = at::zeros(locked_.sizes());
     Tensor varying = at::zeros_like(reach);
-    for (const hir::ValueId value : family.values) {
+    std::vector<hir::ValueId> widest_first = family.values;
+    std::ranges::stable_sort(widest_first, std::greater(), [&](hir::ValueId id) { return index_.at(id).numel(); });
+    for (const hir::ValueId value : widest_first) {
       const ChannelStatistics& seen = statistics_.channels.at(value);
+      // One branch of a concatenation may grow as a whole, unless a limit is in its way.
+      const auto known = of(value, reach).max().item<double>();
+      const double share = known > 0 && family.limiters.empty() ? known : 1;
       const Tensor peak = at::maximum(seen.max, -seen.min);
       // A channel that was rarely active has not shown its range.
       const Tensor doubt = 1 + 4.0 * seen.nonzero.clamp_min(1).rsqrt();
       const Tensor varies = seen.max - seen.min > peak * 1e-3;
       const Tensor bulk = (seen.fourth_powers / seen.squares).sqrt().minimum(peak).nan_to_num(0, 0, 0);
       const Tensor need = peak.pow(1 - bulk_share) * bulk.pow(bulk_share);
-      raise(reach, value, at::minimum(need * doubt / doubt.min(), need.max()));
+      raise(reach, value, at::minimum(need * doubt / doubt.min(), need.max()), share);
       raise(varying, value, varies.to(at::kFloat));
     }
     return at::where(locked_.logical_not() & (varying > 0) & (reach > 1e-5), reach, 0);
