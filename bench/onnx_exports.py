@@ -36,7 +36,7 @@ for out in pathlib.Path(sys.argv[1]).iterdir():
 
 
 def sqnr(expected: np.ndarray, got: np.ndarray) -> float:
-    noise = np.sum((expected.astype(np.float64) - got) ** 2)
+    noise = float(np.sum((expected.astype(np.float64) - got) ** 2))
     return float(10 * np.log10(np.sum(expected.astype(np.float64) ** 2) / noise)) if noise else np.inf
 
 

@@ -55,7 +55,7 @@ at::Tensor Random::integers(const Shape& shape, int64_t low, int64_t high) {
 }
 
 at::Tensor Random::awkward(const Shape& shape, int64_t channel_axis) {
-  const at::Tensor values = normal(shape);
+  at::Tensor values = normal(shape);
   Shape channels(shape.size(), 1);
   if (channel_axis < std::ssize(shape)) channels[channel_axis] = shape[channel_axis];
   switch (integer(0, 15)) {

@@ -79,7 +79,7 @@ void shrink_settings(Trial& trial, const std::function<bool(const Trial&)>& fail
   attempt([](Settings& settings) { settings.channels_last_inputs = false; });
   attempt([](Settings& settings) { settings.quantization.effort = quant::Effort::Fast; });
   using quant::Options;
-  for (const auto width : {&Options::weight_bits, &Options::act_bits}) reset(width);
+  for (const auto width : {&Options::accumulator_bits, &Options::weight_bits, &Options::act_bits}) reset(width);
   for (const auto flag : {&Options::narrow_weights, &Options::narrow_acts, &Options::power_of_two,
                           &Options::per_channel, &Options::symmetric, &Options::strict_bits}) {
     reset(flag);

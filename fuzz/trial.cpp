@@ -43,6 +43,9 @@ Trial make_trial(const Registry& registry, uint64_t seed, const std::string& tar
   Trial trial{Growth::grow(registry, seed), some_settings(random)};
   trial.settings.name = fmt::format("graph{}", seed);
   if (random.chance(kOptimizedShare)) trial.optimization = "-O2";
+  quant::Options& options = trial.settings.quantization;
+  if (options.strict_bits && options.act_bits <= 8 && random.chance(0.15))
+    options.accumulator_bits = random.pick({20, 24});
   if (!target.empty()) trial.settings.target = target;
   return trial;
 }
@@ -71,7 +74,7 @@ std::string options_of(const Settings& settings) {
                                        {settings.ram_budget.has_value(), "--ram 1"}}) {
     if (is_set) text += fmt::format(" {}", option);
   }
-  return text;
+  return options.accumulator_bits == 0 ? text : fmt::format("{} --acc-bits {}", text, options.accumulator_bits);
 }
 
 }  // namespace itc::fuzz

@@ -10,7 +10,7 @@ namespace {
 constexpr double kRare = 0.1;
 
 /// A call of an operand of this rank, or of any, and of fixed further arguments.
-Generator plain(const char* target, Arguments rest = {}, int64_t rank = 0) {
+Generator plain(const char* target, const Arguments& rest = {}, int64_t rank = 0) {
   return [=](Growth& g) {
     Arguments arguments = rest;
     arguments.insert(arguments.begin(), rank == 0 ? g.operand() : g.operand(rank, rank));

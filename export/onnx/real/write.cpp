@@ -183,6 +183,7 @@ void write(const hir::Slice& op, const Site& site) {
 
 void write(const hir::Concat& op, const Site& site) {
   std::vector<Id> parts;
+  parts.reserve(site.node.inputs.size());
   for (const hir::ValueId id : site.node.inputs) parts.push_back(site.values.read_per_sample(id, site.batch_axis()));
   site.finish(site.builder.add("Concat", parts, {{"axis", op.axis}}));
 }
