@@ -89,7 +89,10 @@ def print_table(results: dict[str, dict[str, float]], ours: str, peers: list[str
                 cells += ["", ""]
                 continue
             variant = fastest.removeprefix(peer).strip()
-            cells += [f"{times[fastest]:.1f}" + (f" ({variant})" if variant else ""), f"{times[fastest] / times[ours]:.2f}"]
+            cells += [
+                f"{times[fastest]:.1f}" + (f" ({variant})" if variant else ""),
+                f"{times[fastest] / times[ours]:.2f}",
+            ]
             ratios[peer] += [times[fastest] / times[ours]] * (name in ZOO)
         print_row(name, *cells)
     if all(ratios.values()):

@@ -42,14 +42,13 @@ def write_onnx_files(module: torch.nn.Module, samples: dict[str, np.ndarray], ou
         quantization.quant_pre_process(plain, prepared, skip_symbolic_shape=True)
     for name, form in (("QDQ", quantization.QuantFormat.QDQ), ("QOperator", quantization.QuantFormat.QOperator)):
         quantization.quantize_static(
-            prepared,
+            plain if "input_ids" in samples else prepared,
             out / f"{name} int8.onnx",
             Reader(samples),
             form,
-            op_types_to_quantize=["MatMul", "Gemm"] if "input_ids" in samples else None,
+            op_types_to_quantize=["MatMul"] if "input_ids" in samples else None,
             per_channel=name == "QDQ",
             activation_type=quantization.QuantType.QUInt8,
-            extra_options=HINTS,
         )
     prepared.unlink()
 

@@ -135,7 +135,10 @@ class Writer:
         bias = torch.zeros(len(weight)) if bias is None else bias
         if norm:
             gain = norm["weight"] / (norm["running_var"] + norm["eps"]).sqrt()
-            weight, bias = (weight.movedim(0, -1) * gain).movedim(-1, 0), (bias - norm["running_mean"]) * gain + norm["bias"]
+            weight, bias = (
+                (weight.movedim(0, -1) * gain).movedim(-1, 0),
+                (bias - norm["running_mean"]) * gain + norm["bias"],
+            )
         weight, bias = channels_last(weight), channels_last(bias)
         if kind(node) == "linear":
             x = self.read(source)

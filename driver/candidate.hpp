@@ -16,7 +16,7 @@ struct Candidate {
   quant::Quantized quantized;
   lowering::Lowered lowered;
   std::optional<lowering::Pruned> pruned;  ///< The lowered program without its constant channels, if it has any.
-  std::optional<c::Source> source;  ///< If the C or its cost is asked for.
+  std::optional<c::Source> source;         ///< If the C or its cost is asked for.
 
   [[nodiscard]] const lir::Program& program() const { return pruned ? pruned->program : lowered.program; }
 };

@@ -93,6 +93,9 @@ Staging::Staging(const fs::path& destination) : destination_(weakly_canonical(ab
     path_ = pattern;
     own_lock_ = open_folder(path_);
     flock(own_lock_, LOCK_EX);
+    // Two attendants that each inherited the other's socket would wait for ever.
+    static std::mutex one_at_a_time;
+    const std::scoped_lock turn(one_at_a_time);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()) == 0) attendant_ = fork();
   }
   if (attendant_ == 0) {

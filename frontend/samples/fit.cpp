@@ -80,6 +80,8 @@ at::Tensor read_labels(const Column& column, int64_t count, int64_t rows) {
     if (scores.ge(0).all().item<bool>() && (scores.sum(1) - 1).abs().lt(1e-3).all().item<bool>())
       return scores.argmax(1).view({count, -1});
   }
+  // The targets of a regression, or blanks, are no classes to measure top-1 on.
+  if (labels.is_floating_point() && !labels.to(at::kDouble).frac().eq(0).all().item<bool>()) return {};
   return converted(labels, at::kLong, column.name, 0);
 }
 

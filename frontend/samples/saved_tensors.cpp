@@ -101,7 +101,8 @@ bool lists_samples(const Pickled& list, size_t inputs) {
   const Pickled& first = *list.items[0];
   if (first.kind != Kind::Tensor || list.items.size() > inputs + 1) return true;
   const at::Tensor& last = list.items.back()->tensor;
-  return inputs == 1 && last.defined() && last.dim() == first.tensor.dim() && last.dtype() == first.tensor.dtype();
+  return inputs == 1 && last.defined() && last.dtype() == first.tensor.dtype() && last.dim() == first.tensor.dim() &&
+         last.dim() > 0 && last.sizes().slice(1) == first.tensor.sizes().slice(1);
 }
 
 /// Labels that are Python's own integers.

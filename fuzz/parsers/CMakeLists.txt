@@ -1,6 +1,7 @@
 # Only the parsers are compiled again. Their objects come before the libraries, and so take the place of the plain ones.
-set(patterns frontend/arrays/* frontend/files/* frontend/samples/* frontend/readers/* frontend/sample_files
-             ir/lir/elements ir/lir/saved_model ir/lir/verify* ir/lir/portable_calls)
+set(patterns frontend/arrays/* frontend/files/* frontend/samples/* frontend/sample_files
+             frontend/readers/exported_* frontend/readers/torchscript_checks frontend/readers/onnx/file
+             ir/lir/elements ir/lir/saved_model ir/lir/verify*)
 list(TRANSFORM patterns REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
 file(GLOB parsers CONFIGURE_DEPENDS ${patterns})
 

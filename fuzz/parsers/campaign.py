@@ -3,7 +3,7 @@
     cmake -B build -DITC_FUZZ_PARSERS=ON && cmake --build build --target itc-quant fuzz_parsers
     python fuzz/parsers/campaign.py build
 
-The corpus, the log and any failing input of a parser stay in BUILD/parser-fuzzing/PARSER, and a later run goes on there.
+The corpus, the log and any failing input of a parser stay in BUILD/parser-fuzzing/PARSER, for a later run to go on.
 """
 
 import argparse
@@ -32,7 +32,9 @@ def unpacked(file: bytes) -> bytes:
 
 def for_each_model(files: list[bytes]) -> list[bytes]:
     """Puts the byte before each file that chooses the model's inputs and the options."""
-    return [bytes([choice]) + form for file in files for form in {file, unpacked(file)} for choice in (0, 1, 6, 11, 128)]
+    return [
+        bytes([choice]) + form for file in files for form in {file, unpacked(file)} for choice in (0, 1, 6, 11, 128)
+    ]
 
 
 def parsers(tool: Path, folder: Path) -> dict[str, tuple[str, Callable[[], list[bytes]]]]:
@@ -44,7 +46,10 @@ def parsers(tool: Path, folder: Path) -> dict[str, tuple[str, Callable[[], list[
         "images": ("samples", lambda: for_each_model(seeds.images())),
         "c-arrays": ("arrays", lambda: [seeds.C_SOURCE]),
         "itc": ("itc", lambda: [file[:-4] for file in seeds.integer_models(tool, folder)]),
-        "pt2": ("model", lambda: [unpacked(seeds.exported(model)) for model in (seeds.Branches(), seeds.stock_model())]),
+        "pt2": (
+            "model",
+            lambda: [unpacked(seeds.exported(model)) for model in (seeds.Branches(), seeds.stock_model())],
+        ),
         "torchscript": ("model", lambda: [unpacked(seeds.scripted(seeds.Branches()))]),
         "module": ("model", lambda: [unpacked(seeds.pickled(seeds.stock_model()))]),
         "onnx": ("model", lambda: [seeds.onnx_file(model) for model in (seeds.Branches(), seeds.stock_model())]),
@@ -87,7 +92,9 @@ def main() -> int:
         (work / name / "corpus").mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(make_seeds()):
             (work / name / "corpus" / f"seed{number}").write_bytes(seed)
-        results.append(fuzz(arguments.build / "fuzz_parsers", entry, work / name, arguments.seconds, arguments.patience))
+        results.append(
+            fuzz(arguments.build / "fuzz_parsers", entry, work / name, arguments.seconds, arguments.patience)
+        )
     return 0 if all(results) else 1
 
 

@@ -63,12 +63,15 @@ void read_samples(std::string_view bytes) {
   samples.read(samples.count - 1, samples.count);
 }
 
-void read_model(std::string_view bytes) { std::ignore = frontend::import_model(file_of(packed(bytes)), {{{1, 2, 4, 4}}}); }
+void read_model(std::string_view bytes) {
+  std::ignore = frontend::import_model(file_of(packed(bytes)), {{{1, 2, 4, 4}}});
+}
 
 /// The input lacks its checksum. A program that the verifier accepts has to run.
 void run_integer_model(std::string_view bytes) {
   const uint32_t checksum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-  const lir::SavedModel model = lir::load(file_of(std::string(bytes).append(reinterpret_cast<const char*>(&checksum), 4)));
+  const lir::SavedModel model =
+      lir::load(file_of(std::string(bytes).append(reinterpret_cast<const char*>(&checksum), 4)));
   const auto is_small = [](const lir::Tensor& tensor) { return tensor.count() < 1 << 16; };
   if (!model.samples.empty() && std::ranges::all_of(model.program.tensors, is_small)) {
     std::ignore = lir::Interpreter(model.program).run(model.samples[0]);

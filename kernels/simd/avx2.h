@@ -59,12 +59,16 @@ ITC_VECTOR_INLINE itc_vector itc_wide_bits(itc_wide v, int32_t shift) {
   return (itc_vector)_mm256_blend_epi32((__m256i)(v.first >> shift), (__m256i)(v.second << (32 - shift)), 0xAA);
 }
 
-ITC_VECTOR_INLINE itc_vector itc_multiply_high(itc_vector v, itc_vector m) { return itc_wide_bits(itc_multiply_wide(v, m), 32); }
+ITC_VECTOR_INLINE itc_vector itc_multiply_high(itc_vector v, itc_vector m) {
+  return itc_wide_bits(itc_multiply_wide(v, m), 32);
+}
 
 /* These two are assembly, so that no compiler gathers the products first and runs out of registers. */
 ITC_VECTOR_INLINE itc_vector itc_multiply_short(itc_vector v, itc_vector m) {
   itc_vector low;
-  __asm__("vpmulhuw %2, %0, %1\n\tvpmaddwd %3, %0, %0\n\tvpaddd %1, %0, %0" : "+&x"(v), "=&x"(low) : "xm"(m), "xm"(m << 16));
+  __asm__("vpmulhuw %2, %0, %1\n\tvpmaddwd %3, %0, %0\n\tvpaddd %1, %0, %0"
+          : "+&x"(v), "=&x"(low)
+          : "xm"(m), "xm"(m << 16));
   return v;
 }
 

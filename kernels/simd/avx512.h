@@ -64,11 +64,14 @@ ITC_VECTOR_INLINE itc_wide itc_multiply_wide(itc_vector a, itc_vector b) {
 }
 
 ITC_VECTOR_INLINE itc_vector itc_wide_bits(itc_wide v, int32_t shift) {
-  if (shift == 32) return (itc_vector)_mm512_mask_shuffle_epi32((__m512i)v.second, 0x5555, (__m512i)v.first, _MM_PERM_DDBB);
+  if (shift == 32)
+    return (itc_vector)_mm512_mask_shuffle_epi32((__m512i)v.second, 0x5555, (__m512i)v.first, _MM_PERM_DDBB);
   return (itc_vector)_mm512_mask_blend_epi32(0xAAAA, (__m512i)(v.first >> shift), (__m512i)(v.second << (32 - shift)));
 }
 
-ITC_VECTOR_INLINE itc_vector itc_multiply_high(itc_vector v, itc_vector m) { return itc_wide_bits(itc_multiply_wide(v, m), 32); }
+ITC_VECTOR_INLINE itc_vector itc_multiply_high(itc_vector v, itc_vector m) {
+  return itc_wide_bits(itc_multiply_wide(v, m), 32);
+}
 
 /* These two are assembly because GCC copies an intrinsic's accumulator on every turn of a loop. */
 ITC_VECTOR_INLINE itc_vector itc_multiply_short(itc_vector v, itc_vector m) {

@@ -17,7 +17,8 @@ ITC_VECTOR_INLINE void itc_store_tile_bytes(const itc_product* p, itc_tile tile,
       const int32_t index = itc_min(q + k, total - 1);
       four[k] = sums[index / tile.vectors][index % tile.vectors];
     }
-    const itc_vector bytes = itc_clamp_bytes(itc_pack(four, p->finish == ITC_FINISH_SHORT, 2 * p->y.zero_point + 1), p->y.min, p->y.max);
+    const itc_vector bytes =
+        itc_clamp_bytes(itc_pack(four, p->finish == ITC_FINISH_SHORT, 2 * p->y.zero_point + 1), p->y.min, p->y.max);
     if (tile.vectors == 4) {
       itc_store_bytes(y + q / 4 * p->channels, bytes, count);
     } else if (is_dense && q + 4 <= total) {
@@ -34,7 +35,8 @@ ITC_VECTOR_INLINE void itc_store_tile_bytes(const itc_product* p, itc_tile tile,
 ITC_VECTOR_INLINE void itc_store_tile_halves(const itc_product* p, itc_tile tile, itc_i16* y, int32_t count,
                                              itc_sums sums) {
   ITC_FOR_VECTORS(tile) {
-    const int32_t next = itc_min(n + 1, tile.vectors - 1), lanes = itc_min(count, (next + 1) * ITC_LANES) - n * ITC_LANES;
+    const int32_t next = itc_min(n + 1, tile.vectors - 1),
+                  lanes = itc_min(count, (next + 1) * ITC_LANES) - n * ITC_LANES;
     if (n % 2 == 1 || lanes <= 0) continue;
     ITC_FOR_ROWS(tile) {
       const itc_vector halves = itc_pack_halves(sums[m][n], sums[m][next], p->y.min, p->y.max);
@@ -58,7 +60,8 @@ ITC_VECTOR_INLINE void itc_finish_lanes(const itc_product* p, itc_tile tile, con
     const itc_vector addend = itc_splat((2 * p->y.zero_point + 1) * (1 << (lower - 1)));
     ITC_FOR_VECTORS(tile) {
       const itc_vector multiplier = itc_vector_at(block->constants, 3 * n + 1);
-      ITC_FOR_ROWS(tile) sums[m][n] = (itc_multiply_high(itc_shift_left(sums[m][n], raise), multiplier) + addend) >> lower;
+      ITC_FOR_ROWS(tile)
+      sums[m][n] = (itc_multiply_high(itc_shift_left(sums[m][n], raise), multiplier) + addend) >> lower;
     }
   }
   if (p->y.size == 1) {
@@ -99,9 +102,7 @@ ITC_VECTOR_INLINE void itc_finish(const itc_product* p, itc_tile tile, const itc
                                   itc_sums sums) {
   if (p->finish == ITC_FINISH_WIDE) {
     itc_vector stored[ITC_TILE_ROWS * 4];
-    ITC_FOR_ROWS(tile) {
-      ITC_FOR_VECTORS(tile) stored[4 * m + n] = sums[m][n];
-    }
+    ITC_FOR_ROWS(tile) { ITC_FOR_VECTORS(tile) stored[4 * m + n] = sums[m][n]; }
     itc_finish_wide(p, block, first, tile.rows / p->x_planes, stored);
   } else if (p->x_planes == 1) {
     itc_finish_lanes(p, tile, block, first, sums);

@@ -24,9 +24,18 @@
 #ifndef ITC_HAS_MASKS
 
 ITC_VECTOR_INLINE itc_vector itc_load_first_bytes(const void* from, int32_t count) {
-  itc_vector v = itc_splat(0);
-  __builtin_memcpy(&v, from, count & (ITC_VECTOR_BYTES - 1));
-  return v;
+  itc_half_wide v = (itc_half_wide)itc_splat(0);
+  /* A word at a time, since a vector read back from smaller stores stalls. */
+  ITC_UNROLLED for (int32_t i = 0; i < ITC_VECTOR_BYTES / 8; ++i) {
+    uint64_t word = 0;
+    if (count >= 8 * i + 8) {
+      __builtin_memcpy(&word, (const char*)from + 8 * i, 8);
+    } else if (count > 8 * i) {
+      __builtin_memcpy(&word, (const char*)from + 8 * i, count & 7);
+    }
+    v[i] = word;
+  }
+  return (itc_vector)v;
 }
 
 ITC_VECTOR_INLINE void itc_store_first_bytes(void* to, itc_vector v, int32_t count) {

@@ -7,7 +7,12 @@
 
 #include "kernels/simd/layer.h"
 
+/* GCC's early scheduler starts all of a tile's loads at once, and then runs out of registers. */
+#ifdef __clang__
 #define ITC_TARGET
+#else
+#define ITC_TARGET __attribute__((optimize("no-schedule-insns")))
+#endif
 #define ITC_VECTOR_BYTES 16
 #define ITC_DEPTH 4
 #define ITC_ACTIVATION_OFFSET 0

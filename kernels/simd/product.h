@@ -34,7 +34,8 @@ ITC_VECTOR_INLINE void itc_take_step(const itc_product* p, itc_tile tile, const 
     block->w += ITC_LANES * ITC_DEPTH * itc_weight_bits(p) / 8;
   }
   if (p->prefetch_step != 0) {
-    __builtin_prefetch((const void*)(block->prefetch += p->prefetch_step), 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+    __builtin_prefetch((const void*)(block->prefetch += p->prefetch_step), 0,
+                       2); /* NOLINT(performance-no-int-to-ptr) */
   }
   ITC_FOR_ROWS(tile) {
     const itc_vector shared = itc_broadcast(rows[m] + at);
@@ -71,15 +72,14 @@ ITC_VECTOR_INLINE void itc_run_tile(const itc_product* p, itc_tile tile, itc_blo
   const int32_t has_nibbles = itc_weight_bits(p) == 4;
   itc_sums sums, starts;
   ITC_UNROLLED for (int32_t n = 0; n < 4; ++n) {
-    starts[0][n] = p->finish != ITC_FINISH_WIDE && n < tile.vectors ? itc_vector_at(block->constants, 3 * n) : itc_splat(0);
+    starts[0][n] =
+        p->finish != ITC_FINISH_WIDE && n < tile.vectors ? itc_vector_at(block->constants, 3 * n) : itc_splat(0);
     starts[1][n] = p->x_planes == 1 ? starts[0][n] : itc_splat(0);
     ITC_UNROLLED for (int32_t m = 0; m < ITC_TILE_ROWS; ++m) sums[m][n] = has_nibbles ? itc_splat(0) : starts[m % 2][n];
   }
   itc_accumulate(p, tile, block, first, sums);
   if (has_nibbles) {
-    ITC_FOR_ROWS(tile) {
-      ITC_FOR_VECTORS(tile) sums[m][n] = itc_wrapping_add(sums[m][n] >> 4, starts[m % 2][n]);
-    }
+    ITC_FOR_ROWS(tile) { ITC_FOR_VECTORS(tile) sums[m][n] = itc_wrapping_add(sums[m][n] >> 4, starts[m % 2][n]); }
   }
   itc_finish(p, tile, block, first, sums);
 }

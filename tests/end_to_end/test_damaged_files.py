@@ -27,7 +27,9 @@ def clean(tmp_path_factory):
     model = nn.Sequential(nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3), nn.ReLU(), nn.Flatten(), nn.Linear(12, 4))
     samples = torch.randn(8, 2, 4, 4)
     save_case(folder, model, samples, kind="trace", eval_count=1).model.rename(folder / "traced.pt")
-    shutil.copy(save_case(folder, model, samples, eval_count=1).quantize(out=folder / "out").folder / "model.itc", folder)
+    shutil.copy(
+        save_case(folder, model, samples, eval_count=1).quantize(out=folder / "out").folder / "model.itc", folder
+    )
     torch.save(model, folder / "module.pt")
     np.savez(folder / "samples.npz", input=samples.numpy(), label=np.arange(8) % 4)
     return folder

@@ -21,7 +21,9 @@ def assert_reads(probe, data, expected=X):
     np.testing.assert_allclose(read(probe, data)[0], expected, atol=0.01)
 
 
-@pytest.mark.parametrize(("kind", "order"), [(">f2", "C"), (">f8", "F"), ("g", "F"), ("i1", "C"), (">u2", "F"), ("u8", "C")])
+@pytest.mark.parametrize(
+    ("kind", "order"), [(">f2", "C"), (">f8", "F"), ("g", "F"), ("i1", "C"), (">u2", "F"), ("u8", "C")]
+)
 def test_types_and_orders(probe, kind, order):
     np.savez_compressed("x.npz", anything=X.astype(kind, order=order), names=list("abcde"))
     assert_reads(probe, "x.npz")
@@ -63,6 +65,7 @@ LABELS = torch.arange(5)
         torch.utils.data.TensorDataset(T, LABELS),
         [(sample, 1) for sample in T],
         [T[:3], T[3:]],
+        (T, torch.full((5, 1, 1, 1), 0.5)),
     ],
 )
 def test_saved_tensors(probe, value):

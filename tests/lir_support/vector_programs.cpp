@@ -17,7 +17,8 @@ class EdgeMaker : public ProgramMaker {
       const int64_t kernel = is_pointwise ? 1 : pick({1, 3, 3, 3, 5, 7});
       return window(size, kernel, is_pointwise ? 1 : pick({1, 1, 2}), kernel / 2);
     };
-    Conv op{.rows = axis(pick<int64_t>({1, between(2, 9), 24})), .columns = axis(pick<int64_t>({between(1, 17), 16}))};
+    Conv op{.rows = axis(pick<int64_t>({1, between(2, 9), 24})),
+            .columns = axis(pick<int64_t>({between(1, 17), 16, 32}))};
     const bool is_depthwise = one_in(3);
     op.groups = is_depthwise ? edge() : one_in(8) ? 2 : 1;
     op.in_channels = op.groups * (is_depthwise ? 1 : one_in(3) ? between(1, 3) : edge());

@@ -17,14 +17,16 @@ std::string_view vector_layer(lir::Isa isa) {
 }
 
 Kernel kernel_of(const Site& site, lir::Isa isa, const lir::simd::Offer& offer) {
-  const bool has_tiles = std::holds_alternative<lir::Conv>(site.node.op) || std::holds_alternative<lir::MatMul>(site.node.op);
+  const bool has_tiles =
+      std::holds_alternative<lir::Conv>(site.node.op) || std::holds_alternative<lir::MatMul>(site.node.op);
   const int64_t code_bytes = has_tiles ? 16000 : 4000;
   const int64_t tensor_bytes = site.input().bytes() + site.output().bytes();
-  Kernel kernel{.rows = offer.rows,
-                .cycles = offer.cycles + (offer.rows == 0 && tensor_bytes > kCacheBytes ? tensor_bytes / kBytesPerCycle : 0),
-                .flash_bytes = code_bytes + offer.constant_bytes,
-                .scratch_bytes = offer.scratch_bytes,
-                .stack_bytes = has_tiles ? 6144 : 2048};
+  Kernel kernel{
+      .rows = offer.rows,
+      .cycles = offer.cycles + (offer.rows == 0 && tensor_bytes > kCacheBytes ? tensor_bytes / kBytesPerCycle : 0),
+      .flash_bytes = code_bytes + offer.constant_bytes,
+      .scratch_bytes = offer.scratch_bytes,
+      .stack_bytes = has_tiles ? 6144 : 2048};
   if (!has_tiles && row_window(site.node.op) == nullptr) kernel.lead = 0;
   kernel.write = [=](Unit& unit, const Operands& operands) {
     unit.include(vector_layer(isa));

@@ -42,7 +42,9 @@ class Packer {
         const int64_t lane = (position / v_.lanes() * l_.w_planes + plane) * v_.lanes() + position % v_.lanes();
         std::byte* to = &packed[block * steps * step_bytes + lane * lane_bytes];
         for (int64_t step = 0; step < steps; ++step, to += step_bytes) {
-          lane_bytes == 4 ? std::memcpy(to, &bytes[4 * step], 4) : std::memcpy(to, &bytes[2 * step], 2);
+          // Constant sizes make these single moves.
+          std::memcpy(to, &bytes[lane_bytes * step], 2);
+          if (lane_bytes == 4) std::memcpy(to + 2, &bytes[4 * step + 2], 2);
         }
       }
     });
@@ -226,7 +228,8 @@ std::optional<ConvLayout> choose_formats(const Conv& op, const Operands& t, cons
     layout.w_bits = has_wide_lanes ? 16 : 8;
   }
   const int raise = std::max(33 - op.shift, 0);
-  const Interval addend = Interval::of(2 * int64_t{t.y().quantizer.zero_point} + 1) * (Int128{1} << (op.shift + raise - 33));
+  const Interval addend =
+      Interval::of(2 * int64_t{t.y().quantizer.zero_point} + 1) * (Int128{1} << (op.shift + raise - 33));
   bool is_short = !op.wide && layout.w_planes == 1 && t.y().type() == Type::Int8;
   bool is_high = !op.wide && layout.w_planes == 1 && t.y().type() != Type::Int32 && addend.fits(31) && raise < 32;
   bool nibbles_fit = request.nibbles && w.type() == Type::Int8 && w.quantizer.min >= -8 && w.quantizer.max <= 7;

@@ -55,7 +55,8 @@ std::optional<Offer> offer_matmul(const MatMul& op, const Operands& t, const Vec
 
   const int64_t blocks = element_count(op.batch) * divide_up(v.count(op.columns) * b_size, vectors);
   const int64_t packing = run * vectors * 4;
-  const int64_t cycles = blocks * (packing + std::llround(v.block_cycles(op.rows * a_size, vectors, run, ITC_FINISH_WIDE)));
+  const int64_t cycles =
+      blocks * (packing + std::llround(v.block_cycles(op.rows * a_size, vectors, run, ITC_FINISH_WIDE)));
   return Offer{.cycles = cycles, .scratch_bytes = scratch_bytes, .bind = [bound] { return KernelCall(bound); }};
 }
 

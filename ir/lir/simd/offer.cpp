@@ -205,7 +205,8 @@ class Binder {
 }  // namespace
 
 std::optional<Offer> offer(const Program& program, const Node& node, const Request& request) {
-  if (request.isa == Isa::Portable || (request.most_rows > 0 && !std::holds_alternative<Conv>(node.op))) return std::nullopt;
+  if (request.isa == Isa::Portable || (request.most_rows > 0 && !std::holds_alternative<Conv>(node.op)))
+    return std::nullopt;
   return std::visit(Binder(Operands(program, node), request), node.op);
 }
 

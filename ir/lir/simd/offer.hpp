@@ -13,7 +13,7 @@ namespace itc::lir::simd {
 struct Request {
   Isa isa = Isa::Portable;
   /// These two give calls that can only be written as C.
-  bool nibbles = false;  ///< Weights that fit 4 bits are stored so.
+  bool nibbles = false;   ///< Weights that fit 4 bits are stored so.
   int64_t most_rows = 0;  ///< If not 0, a Conv is computed in calls that each write at most this many rows.
 };
 

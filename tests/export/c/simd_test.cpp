@@ -23,7 +23,8 @@ void check_target(const std::string& target, const device::Toolchain& toolchain,
 
 BOOST_AUTO_TEST_SUITE(simd)
 
-BOOST_AUTO_TEST_CASE(avx512_is_exact, *boost::unit_test::precondition([](auto) { return host_runs(lir::Isa::Avx512); })) {
+BOOST_AUTO_TEST_CASE(avx512_is_exact,
+                     *boost::unit_test::precondition([](auto) { return host_runs(lir::Isa::Avx512); })) {
   check_target("x86-avx512", {.compiler = Compiler::Gcc}, 1);
   check_target("x86-avx512", {.compiler = Compiler::Clang}, 2);
 }
@@ -49,7 +50,9 @@ BOOST_AUTO_TEST_CASE(a_budget_is_met_by_a_chain_of_vector_kernels) {
   lir::TensorId x = maker.input({1, 96, 40, 3}, maker.quantizer(8));
   const auto add_conv = [&](int64_t kernel, int64_t stride, int64_t channels, int64_t groups, int bits) {
     const Shape in = maker.tensor(x).shape;
-    const auto window = [&](int64_t size) { return lir::testing::ProgramMaker::window(size, kernel, stride, kernel / 2); };
+    const auto window = [&](int64_t size) {
+      return lir::testing::ProgramMaker::window(size, kernel, stride, kernel / 2);
+    };
     x = maker.conv({1, window(in[1]), window(in[2]), in[3], channels, groups}, x, 8, bits);
   };
   add_conv(3, 1, 64, 1, 8);

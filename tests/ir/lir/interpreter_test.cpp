@@ -14,9 +14,10 @@ namespace {
 double check_against_formulas(const Program& program, uint64_t input_seed) {
   std::vector<Values> seen(program.tensors.size());
   std::ranges::transform(program.tensors, seen.begin(), values_of);
-  const auto results = Interpreter(program, Isa::Portable).run(random_inputs(program, input_seed), [&](TensorId id, auto data) {
-    seen[id] = decode(data, element_size(program.tensors[id]));
-  });
+  const auto results =
+      Interpreter(program, Isa::Portable).run(random_inputs(program, input_seed), [&](TensorId id, auto data) {
+        seen[id] = decode(data, element_size(program.tensors[id]));
+      });
   double inside = 0;
   for (const Node& node : program.nodes) {
     std::vector<Values> inputs;

@@ -148,8 +148,7 @@ int64_t Tile::write_sums(Assembler& a, bool has_biases, int64_t frame_offset) co
     a.add(spare[0], kInputs, 4 * (steps - first_steps));
     a.store(spare[0], Reg::Sp, frame_offset);
   }
-  if (format.kind == Kind::Packed)
-    a.op("mov {}, #{:#x}", spare[spare.size() - 2], format.field_mask());
+  if (format.kind == Kind::Packed) a.op("mov {}, #{:#x}", spare[spare.size() - 2], format.field_mask());
   if (has_biases) load_biases(a);
   const int64_t bias_bytes = has_biases ? 4 * channels * format.sum_words() : 0;
   const int64_t offset = StepWriter(a, *this, has_biases ? Start::Biases : Start::Zero)

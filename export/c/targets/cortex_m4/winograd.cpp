@@ -143,7 +143,7 @@ class WinogradWriter {
         }
       }
       for (int i = 0; i < 4; ++i) {
-        const auto id = [&](int column) { return static_cast<LoadQueue::Id>(2 * (i * kColumns + column)); };
+        const auto id = [&](int column) { return 2 * (i * kColumns + column); };
         for (int column = 0; column < kColumns; ++column) {
           const Reg second = loads.get(id(column) + 1);
           a.op("{0} {1}, {1}, {2}", kCombinations[i].instruction, loads.get(id(column)), second);
