@@ -1,13 +1,12 @@
 """Measures the accuracy of the integer models beside the peers of SHARED/zoo/peers.csv."""
 
 import csv
-import resource
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import mean
 
-from support import ZOO, argument_parser, call, print_head, print_row, report_of
+from support import ZOO, argument_parser, measured, print_head, print_row, report_of
 
 PEER_ROWS = {
     "--bits 8": "W8A8",
@@ -31,11 +30,6 @@ class Result:
         return f"{self.sqnr:.1f} dB" + ("" if self.top1 is None else f", {self.top1:.2f} %")
 
 
-def cpu_seconds_so_far() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 @dataclass
 class Bench:
     tool: Path
@@ -49,12 +43,12 @@ class Bench:
         if key not in self.known:
             folder = self.zoo / model
             data = ["--eval", folder / "eval.npz", *(["--calib", folder / "calib.npz"] if calibrates else [])]
-            before = cpu_seconds_so_far()
-            call(self.tool, folder / file, *data, *options.split(), "--min-sqnr=-99", "--format=c", "-o", self.work)
+            settings = [*options.split(), "--min-sqnr=-99", "--format=c", "-o", self.work]
+            cost = measured(self.tool, folder / file, *data, *settings)
             report = report_of(self.work)
             accuracy = report["accuracy"]
             scores = accuracy["output_sqnr_db"][0], accuracy["top1"], accuracy["float_top1"]
-            self.known[key] = Result(*scores, report["bits_per_weight"], cpu_seconds_so_far() - before)
+            self.known[key] = Result(*scores, report["bits_per_weight"], cost.cpu_seconds)
         return self.known[key]
 
     def mean_sqnr(self, options: str) -> float:

@@ -4,7 +4,6 @@ Needs the packages of bench/requirements.txt. The status is 1 if a model misses 
 """
 
 import argparse
-import resource
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from export_models import MODELS, Arrays, call_arguments, export
-from support import argument_parser, call, print_head, print_row
+from support import argument_parser, measured, print_head, print_row
 from torch.utils._pytree import tree_leaves
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -60,14 +59,6 @@ JUDGES: dict[str, Callable[[np.ndarray, np.ndarray, Arrays], Verdict]] = {
 }
 
 
-def cpu_seconds(*command: object) -> float:
-    """Runs a command that must succeed."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    call(*command)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def float_outputs(model: Path, samples: Arrays) -> np.ndarray:
     module = torch.export.load(model).module()
     results = []
@@ -90,15 +81,16 @@ def measure(name: str, options: argparse.Namespace) -> bool:
 
     tool, folder = options.tool, out / "quant"
     settings = ("--effort", options.effort, "--target", options.target, "--min-sqnr", 0)
-    quantizing = cpu_seconds(tool, source / "model.pt2", "--calib", out / "calib.npz", "-o", folder, *settings)
-    running = cpu_seconds(tool, "run", folder, "--input", out / "eval.npz", "-o", out / "results.npz")
-    verifying = cpu_seconds(tool, "verify", folder)
+    quantizing = measured(tool, source / "model.pt2", "--calib", out / "calib.npz", "-o", folder, *settings)
+    running = measured(tool, "run", folder, "--input", out / "eval.npz", "-o", out / "results.npz")
+    verifying = measured(tool, "verify", folder)
 
     expected, got = float_outputs(source / "model.pt2", samples), np.load(out / "results.npz")["output0"]
     verdict = JUDGES[name](expected, got, samples) if name in JUDGES else Verdict("random weights", True)
     megabytes = (folder / "model.itc").stat().st_size / 1e6
     result = verdict.text + ("" if verdict.holds else " (misses its bar)")
-    figures = (sqnr_db(expected, got), megabytes, quantizing, 1000 * running / len(got), verifying)
+    figures: tuple[float, ...] = (sqnr_db(expected, got), megabytes, quantizing.cpu_seconds, quantizing.peak_mib / 1024)
+    figures += (1000 * running.cpu_seconds / len(got), verifying.cpu_seconds)
     print_row(name, result, *(f"{figure:.1f}" for figure in figures))
     return verdict.holds
 
@@ -113,7 +105,7 @@ def main() -> int:
     parser.add_argument("--target", default="host")
     options = parser.parse_args()
     print_head(
-        ["Model", "Result"], ["SQNR, dB", ".itc, MB", "Quantize, CPU s", "Run, CPU ms a sample", "Verify, CPU s"]
+        ["Model", "Result"], ["SQNR, dB", ".itc, MB", "Quantize, CPU s", "Peak GiB", "Run, CPU ms a sample", "Verify, CPU s"]
     )
     verdicts = [measure(name, options) for name in options.names or MODELS]
     return 0 if all(verdicts) else 1

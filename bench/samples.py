@@ -1,27 +1,15 @@
 """Reading samples and C arrays: agreement with torchvision, CPU time and memory. Needs bench/requirements.txt."""
 
 import os
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import torch
-from support import argument_parser, call, print_head, print_row
+from support import argument_parser, call, measured, print_head, print_row
 from torchvision import datasets, transforms
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-
-# A child's peak memory counts that of the process that starts it, so a small one has to.
-MEASURE = """import os, sys
-usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
-print(f"{usage[2].ru_utime + usage[2].ru_stime:.2f}", usage[2].ru_maxrss // 1024)
-sys.exit(usage[1] != 0)"""
-
-
-def measured(*words: object) -> list[str]:
-    """The CPU seconds and the peak MiB of a command."""
-    return call(sys.executable, "-S", "-c", MEASURE, *words).splitlines()[-1].split()
 
 
 def compare_with_torchvision(tool: Path, photos: Path) -> None:
@@ -37,7 +25,7 @@ def compare_with_torchvision(tool: Path, photos: Path) -> None:
         options = ["--resize", size, "--interpolation", kind, "--crop", 224, "--mean", *MEAN, "--std", *STD]
         cost = measured(tool, "run", "pool.quant", "--raw", "--input", photos, "-o", "ours.npz", *options)
         ours, theirs = (np.load(file)["input0"] for file in ("ours.npz", "theirs.npz"))
-        print_row(f"{kind} to {size}", f"{ours.size:,}", np.count_nonzero(ours != theirs), *cost)
+        print_row(f"{kind} to {size}", f"{ours.size:,}", np.count_nonzero(ours != theirs), *cost.cells())
 
 
 def time_run(tool: Path, model: Path) -> None:
@@ -47,7 +35,7 @@ def time_run(tool: Path, model: Path) -> None:
     for copies in (1, 4):
         np.savez("samples.npz", np.tile(samples, (copies, 1, 1, 1)).astype(np.float32))
         cost = measured(tool, "run", "model", "--raw", "--input", "samples.npz", "-o", "results.npz")
-        print_row(f"{copies * len(samples):,} samples", *cost)
+        print_row(f"{copies * len(samples):,} samples", *cost.cells())
 
 
 def time_tensors(tool: Path) -> None:
@@ -64,7 +52,7 @@ def time_tensors(tool: Path) -> None:
     for element, base, values in forms:
         line = ", ".join(values) + ",\n"
         Path("large.c").write_text(f"const {element} values[] = {{{line * (10**8 // len(line) + 1)}}};")
-        print_row(f"{element}, {base}", *measured(tool, "tensors", "large.c"))
+        print_row(f"{element}, {base}", *measured(tool, "tensors", "large.c").cells())
 
 
 def main() -> None:

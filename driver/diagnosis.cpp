@@ -72,9 +72,20 @@ bool only_passes_on(const hir::Graph& graph, const hir::Node& node) {
          input.quantizer == graph[node.outputs[0]].quantizer;
 }
 
+/// The float node with its weights at the nearest points of the quantized node's grids.
+hir::Node rounded_plainly(hir::Node exact, const hir::Node& quantized) {
+  const std::vector<hir::Weights*> all = hir::weights_of(exact.op);
+  for (size_t i = 0; i < all.size(); ++i) {
+    hir::Weights& weights = *all[i];
+    weights.grid = hir::weights_of(quantized.op)[i]->grid;
+    weights.values = hir::integer_weights(weights) * hir::along_rows(hir::channel_scales(weights), weights.values);
+  }
+  return exact;
+}
+
 /// Back-propagates one random projection of the outputs, which serves all values at once.
 ByValue examine_batch(const quant::Quantized& model, const quant::Fidelity& fidelity, const hir::Tensors& inputs,
-                      int64_t seed) {
+                      int64_t seed, bool are_fitted) {
   const hir::Graph& graph = model.graph;
   std::map<hir::ValueId, Tensor> exact;
   std::vector<hir::ValueId> ids;
@@ -102,8 +113,16 @@ ByValue examine_batch(const quant::Quantized& model, const quant::Fidelity& fide
     if (hir::weights_of(node.op).empty() || node.outputs[0] != id) continue;
     hir::Tensors operands;
     for (const hir::ValueId operand : node.inputs) operands.push_back(exact.at(operand));
-    const Tensor change = hir::evaluate(node, operands)[0] - exact[id];
-    findings.error.weights = (change * slopes[i]).nan_to_num_(0, 0, 0).square_().sum().item<double>();
+    const auto error_of = [&](const hir::Node& rounded) {
+      const Tensor change = hir::evaluate(rounded, operands)[0] - exact[id];
+      return (change * slopes[i]).nan_to_num_(0, 0, 0).square_().sum().item<double>();
+    };
+    findings.error.weights = error_of(node);
+    // Fitted weights also move on purpose, to undo earlier layers' errors. Plain rounding bounds their own.
+    if (are_fitted) {
+      const hir::Node plain = rounded_plainly(model.reference.nodes[*edges.writer[id]], node);
+      findings.error.weights = std::min(findings.error.weights, error_of(plain));
+    }
   }
   return found;
 }
@@ -112,11 +131,14 @@ ByValue examine_batch(const quant::Quantized& model, const quant::Fidelity& fide
 
 void diagnose(const quant::Quantized& model, const hir::Samples& samples, Report& report) {
   const quant::Fidelity fidelity(model.reference, samples);
+  const bool are_fitted = report.settings.quantization.effort != quant::Effort::Fast;
   ByValue found;
   double total = std::numeric_limits<double>::min();
   hir::reduce_batches(
       "tracing the error", hir::batch_size(model.reference), samples,
-      [&](const hir::Tensors& inputs, int64_t first) { return examine_batch(model, fidelity, inputs, first); },
+      [&](const hir::Tensors& inputs, int64_t first) {
+        return examine_batch(model, fidelity, inputs, first, are_fitted);
+      },
       [&](const ByValue& batch) {
         for (const auto& [id, findings] : batch) {
           found[id].add(findings);
