@@ -24,14 +24,13 @@ FEW = 8
 RUN_FEW = """
 import pathlib, sys, numpy, onnxruntime
 for out in pathlib.Path(sys.argv[1]).iterdir():
-    for name, precise in [("model.onnx", "0"), ("model.onnx", "1"), ("model.int.onnx", "0")]:
+    for name in ["model.onnx", "model.int.onnx"]:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        options.add_session_config_entry("session.x64quantprecision", precise)
         session = onnxruntime.InferenceSession(out / name, options)
         port = session.get_inputs()[0].name
         results = [session.run(None, {port: x[None]})[0] for x in numpy.load(out / f"{name}.in.npy")]
-        numpy.save(out / f"{name}.{precise}.npy", numpy.concatenate(results))
+        numpy.save(out / f"{name}.npy", numpy.concatenate(results))
 """
 
 
@@ -76,7 +75,11 @@ def arrays_match(out: Path) -> bool:
     sources = {node.output[0]: node.input[0] for node in graph.node}
     layers = [node for node in graph.node if node.op_type in ("Conv", "Gemm")]
     arrays = re.findall(r"_weight\[\] = \{(.*?)\}", (out / "model_arrays.h").read_text(), re.DOTALL)
-    return [constants[sources[node.input[1]]].ravel().tolist() for node in layers] == [
+
+    def stored(name: str) -> np.ndarray:
+        return constants[name] if name in constants else stored(sources[name])
+
+    return [stored(node.input[1]).ravel().tolist() for node in layers] == [
         [int(number) for number in text.split(",")] for text in arrays
     ]
 
@@ -110,9 +113,8 @@ def check_model(tool: Path, source: Path, out: Path, options: list[str]) -> dict
 def check_without_vnni(out: Path) -> dict[str, object]:
     real, raw = (np.load(out / name)["output0"][:FEW] for name in ["real.npz", "raw.npz"])
     return {
-        "Haswell: integer exact": np.array_equal(np.load(out / "model.int.onnx.0.npy"), raw),
-        "Haswell: QDQ, dB": f"{sqnr(real, np.load(out / 'model.onnx.0.npy')):.1f}",
-        "With x64quantprecision": f"{sqnr(real, np.load(out / 'model.onnx.1.npy')):.1f}",
+        "Haswell: integer exact": np.array_equal(np.load(out / "model.int.onnx.npy"), raw),
+        "Haswell: QDQ, dB": f"{sqnr(real, np.load(out / 'model.onnx.npy')):.1f}",
     }
 
 

@@ -26,7 +26,7 @@ void write_format(Format format, const Candidate& model, bool has_program, const
   const std::filesystem::path file = folder.staged(file_name(settings, format));
   const hir::Graph& graph = model.quantized.graph;
   switch (format) {
-    case Format::Onnx: onnx_export::write_qdq(graph, file); break;
+    case Format::Onnx: onnx_export::write_qdq(graph, file, settings.target == "x86-avx512"); break;
     case Format::IntegerOnnx: onnx_export::write_integer(model.program(), file); break;
     case Format::Qonnx: onnx_export::write_qonnx(graph, file); break;
     case Format::Arrays:

@@ -41,6 +41,7 @@ Registry Registry::standard() {
   add_windows(registry);
   add_reductions(registry);
   add_selections(registry);
+  add_spectra(registry);
   add_rarities(registry);
   return registry;
 }

@@ -49,7 +49,7 @@ void declare_data(CLI::App& app, Settings& settings) {
   add_path(app, "--calib", settings.calibration_data, "Samples to calibrate on (else they are synthesized)")
       ->type_name("DATA");
   add_path(app, "--eval", settings.evaluation_data, "Samples to report accuracy on")->type_name("DATA");
-  add_image_options(app, settings.images);
+  add_image_options(app, settings.images, "Model and samples");
   add_input_shape_option(app, settings.input_shapes);
   add_text(
       app, "--input-range", [&](const std::string& text) { settings.input_ranges.push_back(parse_range(text)); },

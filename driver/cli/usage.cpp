@@ -45,9 +45,9 @@ std::string usage_of(const CLI::App& app) {
 }  // namespace
 
 std::string help_for(const CLI::App& app) {
-  std::string text = fmt::format("{}\n\nUsage: {}\n", app.get_description(), usage_of(app));
   const bool is_program = app.get_parent() == nullptr;
-  if (is_program) text += "       itc-quant COMMAND ...\n";
+  std::string text = fmt::format("{}\n\nUsage: {}{}\n", app.get_description(), usage_of(app),
+                                 is_program ? ", or itc-quant COMMAND ..." : "");
   if (!app.get_footer().empty()) text += "\nExamples:\n" + app.get_footer();
   if (is_program) text += "\nCommands:\n";
   for (const CLI::App* command : shown_commands(app)) text += row(command->get_name(), command->get_description());

@@ -17,6 +17,7 @@ void add_products(Registry& registry);
 void add_windows(Registry& registry);
 void add_reductions(Registry& registry);
 void add_selections(Registry& registry);
+void add_spectra(Registry& registry);
 void add_rarities(Registry& registry);
 
 /// Registers torch.NAME.

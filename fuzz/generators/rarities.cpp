@@ -105,6 +105,10 @@ void add_statistics(Registry& registry) {
   add_torch(registry, "std_mean", kRare, plain("std_mean.correction", {Shape{-1}}));
   add_torch(registry, "norm", kRare, plain("norm.ScalarOpt_dim", {1, Shape{-1}}));
   add_torch(registry, "prod", kRare, [](Growth& g) { g.call("prod.dim_int", {short_rows(g), -1}); });
+  add_torch(registry, "cumprod", kRare, [](Growth& g) { g.call("cumprod", {short_rows(g), -1}); });
+  add_torch(registry, "bucketize", kRare, [](Growth& g) {
+    g.call("bucketize.Tensor", {g.operand(), g.constant(std::get<0>(g.normal({4}).sort())), false, g.coin()});
+  });
   // Among equal elements PyTorch promises no order, so only the values are used.
   add_torch(registry, "topk", kRare, [](Growth& g) { g.call("alias", {g.call("topk", {g.operand(), 2})}); });
   add_torch(registry, "sort", kRare, [](Growth& g) { g.call("alias", {g.call("sort", {short_rows(g)})}); });
@@ -119,6 +123,15 @@ void scatter(Growth& g) {
 
 void add_copies(Registry& registry) {
   add_functional(registry, "unfold", kRare, plain("im2col", {Shape{2, 2}, Shape{1, 1}, Shape{1, 0}, Shape{2, 2}}, 4));
+  add_functional(registry, "fold", kRare, [](Growth& g) {
+    const Ref x = g.operand(4, 4);
+    const Shape sizes = g.shape(x);
+    const Shape kernel{2, g.integer(1, 3)};
+    const Shape ones{1, 1};
+    const Shape stride(2, g.integer(1, 2));
+    const Ref columns = g.call("im2col", {x, kernel, ones, ones, stride});
+    g.call("col2im", {columns, Shape{sizes[2], sizes[3]}, kernel, ones, ones, stride});
+  });
   registry.add({"sliding_windows", "", kRare, plain("unfold", {-1, 3, 2})});
   add_torch(registry, "diagonal", kRare, plain("diagonal", {0, -2, -1}));
   add_torch(registry, "diag_embed", kRare, plain("diag_embed", {}, 2));

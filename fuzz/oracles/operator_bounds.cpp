@@ -57,6 +57,10 @@ at::Tensor slack(const hir::Reduce& op, const Use& use) {
   return kFloatError * hir::evaluate(op, {use.operands[0].abs()})[0];
 }
 
+at::Tensor slack(const hir::Pool& op, const Use& use) {
+  return op.kind == hir::Pool::Kind::Max ? number(0) : kFloatError * hir::evaluate(op, {use.operands[0].abs()})[0];
+}
+
 /// A table for more than 8 bits is interpolated, which may add a quarter of an 8-bit step, or one step of more bits.
 at::Tensor slack(const hir::Unary& /*op*/, const Use& use) {
   const bool interpolates = use.quantizer(0).bits > 8 && use.step(0) > 0;

@@ -1,6 +1,8 @@
 """What other tools see in the QDQ file and the arrays header."""
 
 import re
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -61,7 +63,11 @@ def onnx_weights(path):
     graph = onnx.load(path).graph
     constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     writers = {node.output[0]: node for node in graph.node}
-    return [constants[writers[node.input[1]].input[0]] for node in graph.node if node.op_type in ("Conv", "Gemm")]
+
+    def source(name):
+        return constants[name] if name in constants else source(writers[name].input[0])
+
+    return [source(node.input[1]) for node in graph.node if node.op_type in ("Conv", "Gemm")]
 
 
 @pytest.mark.parametrize("options", ["--narrow", "--narrow-acts", "--bits 4"])
@@ -76,6 +82,32 @@ def test_onnx_runtime_fuses_it_into_integer_kernels(residual, options, tmp_path)
     assert onnx.load(path).opset_import[0].version == 13
     if options == "--narrow":
         assert not {"Clip", "Relu"} & operators(path).keys()
+
+
+RUN_EACH = """
+import sys, numpy, onnxruntime
+pixels = numpy.load(sys.argv[1])["pixels"]
+for folder in sys.argv[2:]:
+    numpy.save(folder, onnxruntime.InferenceSession(folder + "/model.onnx").run(None, {"pixels": pixels})[0])
+"""
+
+
+def test_products_do_not_saturate_without_vnni(residual):
+    case = residual[1]
+    variants = {"usual": [], "symmetric": ["--symmetric"], "vnni": ["--target", "x86-avx512"]}
+    results = {name: case.quantize("--format", "onnx", *options, out=name) for name, options in variants.items()}
+    subprocess.run(["qemu-x86_64", "-cpu", "Haswell", sys.executable, "-c", RUN_EACH, case.eval, *variants], check=True)
+    db = {name: sqnr_db(result.run(case.eval)["output0"], np.load(f"{name}.npy")) for name, result in results.items()}
+    assert min(db["usual"], db["symmetric"]) > 45
+    assert db["vnni"] < 35, "these samples do not make the plain form saturate"
+
+
+def test_the_file_imports_again_with_its_weights(residual):
+    case = residual[1]
+    first = case.quantize("--format", "onnx,arrays").folder
+    itc(first / "model.onnx", "--calib", case.calib, "--name", "model", "-o", "again")
+    for ours, again in zip(onnx_weights(first / "model.onnx"), onnx_weights("again/model.onnx"), strict=True):
+        np.testing.assert_array_equal(ours, again)
 
 
 def test_each_channel_keeps_its_own_border(residual):

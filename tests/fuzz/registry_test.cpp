@@ -68,8 +68,12 @@ BOOST_AUTO_TEST_CASE(every_rule_of_the_importer_has_a_generator_that_works) {
     Registry alone;
     alone.add(op);
     for (uint64_t seed = 1; seed <= 3; ++seed) {
-      for (const Call& call : Growth::grow(alone, seed).calls) {
-        reached.insert(frontend::find_rule(call.target.substr(0, call.target.find('.'))));
+      const Model model = Growth::grow(alone, seed);
+      const auto is_complex = [&](Ref ref) { return model[ref].samples[0].is_complex(); };
+      for (const Call& call : model.calls) {
+        const std::string name = call.target.substr(0, call.target.find('.'));
+        const bool has_complex = std::ranges::any_of(operands_of(call), is_complex) || is_complex(call.results[0]);
+        reached.insert(has_complex ? frontend::find_complex_rule(name) : frontend::find_rule(name));
       }
     }
   }

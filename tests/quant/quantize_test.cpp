@@ -86,12 +86,13 @@ BOOST_AUTO_TEST_CASE(more_effort_is_better_on_unseen_samples) {
   const Network net = small_cnn();
   const hir::Samples calibration = net.samples(256);
   const hir::Samples unseen = net.samples(256);
-  const auto at_effort = [&](Effort effort) {
-    return sqnr(net.graph, quant::quantize(net.graph, calibration, {.weight_bits = 3, .effort = effort}).graph, unseen);
+  const auto at_effort = [&](Effort effort, int weight_bits, int act_bits) {
+    const quant::Options options{.weight_bits = weight_bits, .act_bits = act_bits, .effort = effort};
+    return sqnr(net.graph, quant::quantize(net.graph, calibration, options).graph, unseen);
   };
-  const double normal = at_effort(Effort::Normal);
-  BOOST_TEST(normal > at_effort(Effort::Fast) + 3);
-  BOOST_TEST(at_effort(Effort::Best) > normal);
+  BOOST_TEST(at_effort(Effort::Normal, 3, 8) > at_effort(Effort::Fast, 3, 8) + 3);
+  // Tuning gains through the scales of narrow activations. With 8 bits, chance decides whether it finds anything.
+  BOOST_TEST(at_effort(Effort::Best, 2, 4) > at_effort(Effort::Normal, 2, 4) + 0.2);
 }
 
 BOOST_AUTO_TEST_CASE(equalization_saves_channels_of_very_different_sizes) {

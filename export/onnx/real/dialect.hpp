@@ -24,13 +24,15 @@ class Dialect {
   virtual Id constant(const at::Tensor& values, const Quantizer& quantizer) = 0;
   /// A Gather from a constant table.
   virtual Id look_up(const at::Tensor& table, const Quantizer& quantizer, Id indices, int64_t axis) = 0;
-  /// These two take weights that have a grid.
+  /// These take weights that have a grid.
   virtual Id weights(const hir::Weights& weights) = 0;
+  /// For a product that sums over the channels of a quantized input.
+  virtual Id dense_weights(const hir::Weights& dense, const Quantizer& /*input*/) { return weights(dense); }
   virtual Id bias(const hir::Weights& weights, float input_scale) = 0;
 };
 
 /// QuantizeLinear and DequantizeLinear. Activations are unsigned unless every zero point of the graph is 0.
-[[nodiscard]] std::unique_ptr<Dialect> make_qdq_dialect(Builder& builder, const hir::Graph& graph);
+[[nodiscard]] std::unique_ptr<Dialect> make_qdq_dialect(Builder& builder, const hir::Graph& graph, bool only_for_vnni);
 
 /// QONNX's Quant.
 [[nodiscard]] std::unique_ptr<Dialect> make_qonnx_dialect(Builder& builder);

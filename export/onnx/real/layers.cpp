@@ -28,9 +28,12 @@ Id write_weights(const hir::Weights& weights, const Site& site) {
 /// The inputs of a Conv or a Gemm.
 std::vector<Id> with_parameters(Id x, const hir::Weights& weights, const Site& site) {
   const Quantizer* input = site.values.quantizer(site.node.inputs[0]);
-  return {x, write_weights(weights, site),
-          weights.grid && input ? site.values.dialect.bias(weights, input->scale)
-                                : site.builder.constant(weights.bias, "bias")};
+  if (!weights.grid || !input) return {x, write_weights(weights, site), site.builder.constant(weights.bias, "bias")};
+  Dialect& dialect = site.values.dialect;
+  const auto* conv = site.node.as<hir::Conv>();
+  const bool is_depthwise = conv != nullptr && weights.values.size(0) == conv->groups && weights.values.size(1) == 1;
+  return {x, is_depthwise ? dialect.weights(weights) : dialect.dense_weights(weights, *input),
+          dialect.bias(weights, input->scale)};
 }
 
 /// What the padding reads as, [channels][1]...; undefined where ONNX's zeros will do.

@@ -35,7 +35,8 @@ Storage storage_for(const Quantizer& quantizer, bool is_signed) {
 
 class Qdq final : public Dialect {
  public:
-  Qdq(Builder& builder, bool is_symmetric) : builder_(builder), is_symmetric_(is_symmetric) {}
+  Qdq(Builder& builder, bool is_symmetric, bool only_for_vnni)
+      : builder_(builder), is_symmetric_(is_symmetric), only_for_vnni_(only_for_vnni) {}
 
   Id round(Id x, const Quantizer& quantizer, const hir::Clamp& clamp) override {
     const Storage storage = storage_for(quantizer, is_symmetric_);
@@ -93,6 +94,22 @@ class Qdq final : public Dialect {
     return dequantize_rows(integers, at::tensor(weights.grid->scales), "weight");
   }
 
+  // Without VNNI, ONNX Runtime adds pairs of uint8 by int8 products in 16 bits. With uint8 weights it is exact.
+  Id dense_weights(const hir::Weights& dense, const Quantizer& input) override {
+    const Storage storage = storage_for(input, is_symmetric_);
+    const int64_t largest_input = std::max(input.max, input.zero_point) + storage.offset;
+    const int64_t largest_weight = std::max(-dense.grid->min, dense.grid->max);
+    const bool saturates = storage.type == at::kByte && largest_weight <= 128 &&
+                           2 * largest_input * largest_weight > std::numeric_limits<int16_t>::max();
+    if (!saturates || only_for_vnni_) return weights(dense);
+    // It folds a pair of quantizers into a constant only with an operator between them.
+    const Id reals = builder_.reshape(weights(dense), dense.values.sizes().vec());
+    const at::Tensor scales = at::tensor(dense.grid->scales);
+    const at::Tensor middle = at::scalar_tensor(128, at::kByte);
+    return by_rows("DequantizeLinear", by_rows("QuantizeLinear", reals, scales, middle, "weight"), scales, middle,
+                   "weight");
+  }
+
   Id bias(const hir::Weights& weights, float input_scale) override {
     at::Tensor integers = hir::integer_bias(weights, input_scale);
     at::Tensor scales = at::tensor(weights.grid->scales) * input_scale;
@@ -125,7 +142,11 @@ class Qdq final : public Dialect {
   }
 
   Id dequantize(Id integers, const Quantizer& quantizer, const Storage& storage) {
-    return builder_.add("DequantizeLinear", operands(integers, quantizer, storage));
+    std::vector<Id> inputs = operands(integers, quantizer, storage);
+    // Signed activations promise signed weights. ONNX Runtime turns them into uint8, whose products with those can
+    // saturate, unless their zero point is left implicit.
+    if (is_symmetric_ && storage.is_byte() && !only_for_vnni_ && quantizer.zero_point == 0) inputs.pop_back();
+    return builder_.add("DequantizeLinear", inputs);
   }
 
   Id clipped(Id x, const Quantizer& quantizer, const hir::Clamp& clamp) {
@@ -138,25 +159,30 @@ class Qdq final : public Dialect {
   }
 
   Id dequantize_rows(const at::Tensor& integers, const at::Tensor& row_scales, std::string_view role) {
-    const at::Tensor scales = row_scales.squeeze();
     const Id values = builder_.constant(integers, role);
-    const Id scale = builder_.constant(scales, fmt::format("{}_scale", role));
-    const Id zero = builder_.constant(at::zeros(scales.sizes(), integers.options()), "zero_point");
-    if (scales.dim() == 0) return builder_.add("DequantizeLinear", {values, scale, zero});
-    return builder_.add("DequantizeLinear", {values, scale, zero}, {{"axis", 0}});
+    return by_rows("DequantizeLinear", values, row_scales, at::zeros({}, integers.options()), role);
+  }
+
+  Id by_rows(std::string_view op, Id x, const at::Tensor& row_scales, const at::Tensor& zero_point,
+             std::string_view role) {
+    const at::Tensor scales = row_scales.squeeze();
+    const std::vector<Id> inputs{x, builder_.constant(scales, fmt::format("{}_scale", role)),
+                                 builder_.constant(zero_point.expand(scales.sizes()), "zero_point")};
+    return scales.dim() == 0 ? builder_.add(op, inputs) : builder_.add(op, inputs, {{"axis", 0}});
   }
 
   Builder& builder_;
   bool is_symmetric_;
+  bool only_for_vnni_;
 };
 
 }  // namespace
 
-std::unique_ptr<Dialect> make_qdq_dialect(Builder& builder, const hir::Graph& graph) {
+std::unique_ptr<Dialect> make_qdq_dialect(Builder& builder, const hir::Graph& graph, bool only_for_vnni) {
   const bool is_symmetric = std::ranges::all_of(graph.values, [](const hir::Value& value) {
     return value.type != at::kFloat || !value.quantizer || value.quantizer->zero_point == 0;
   });
-  return std::make_unique<Qdq>(builder, is_symmetric);
+  return std::make_unique<Qdq>(builder, is_symmetric, only_for_vnni);
 }
 
 }  // namespace itc::onnx_export

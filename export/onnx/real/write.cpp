@@ -255,9 +255,9 @@ void write_graph(Values values) {
 
 }  // namespace
 
-void write_qdq(const hir::Graph& graph, const std::filesystem::path& file) {
+void write_qdq(const hir::Graph& graph, const std::filesystem::path& file, bool only_for_vnni) {
   Builder builder;
-  write_graph({builder, *make_qdq_dialect(builder, graph), graph, find_batch_axes(graph)});
+  write_graph({builder, *make_qdq_dialect(builder, graph, only_for_vnni), graph, find_batch_axes(graph)});
   save(builder.model(), file);
 }
 

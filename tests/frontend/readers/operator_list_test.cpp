@@ -38,7 +38,8 @@ BOOST_AUTO_TEST_CASE(every_rule_names_an_operator_of_libtorch) {
   std::set<std::string> known;
   for (const c10::OperatorName& op : c10::Dispatcher::singleton().getAllOpNames()) known.insert(op.name);
   for (const OperatorGroup& group : supported_operators()) {
-    for (const std::string& name : group.names) BOOST_TEST(known.contains("aten::" + name), name << " is unknown");
+    for (const std::string& name : group.names)
+      BOOST_TEST(known.contains("aten::" + name.substr(0, name.find("(complex)"))), name << " is unknown");
   }
 }
 
