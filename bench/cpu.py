@@ -10,9 +10,8 @@ import statistics
 import sys
 from pathlib import Path
 
-import numpy as np
-
 import cpu_runners
+import numpy as np
 from support import ZOO, argument_parser, call, print_head, print_row
 
 PUBLIC = ["mobilenet_v2", "resnet18", "distilbert"]

@@ -5,13 +5,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import litert_files
 import numpy as np
 import onnx
 import torch
 from onnxruntime import quantization
 from onnxruntime.transformers import optimizer
-
-import litert_files
 
 CALIBRATION_SAMPLES = 16
 HINTS = {"DefaultTensorType": onnx.TensorProto.FLOAT}

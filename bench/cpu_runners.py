@@ -12,7 +12,6 @@ import numpy as np
 import onnx
 import onnxruntime
 from ai_edge_litert import interpreter as litert
-
 from support import call
 
 ALIGNMENT = 64
@@ -35,7 +34,7 @@ def generated_c(folder: Path, compiler: str, raw: dict[str, np.ndarray]) -> Runn
         call(compiler, "-std=c99", "-O2", "-shared", "-fPIC", folder / "model.c", "-o", path)
     library = ctypes.CDLL(str(path))
     size = int(re.findall(r"MODEL_ARENA_BYTES (\d+)", (folder / "model.h").read_text())[0])
-    memory = np.zeros(size + ALIGNMENT, np.uint8)
+    memory: np.ndarray = np.zeros(size + ALIGNMENT, np.uint8)
     arena = ctypes.c_void_p(memory.ctypes.data + -memory.ctypes.data % ALIGNMENT)
 
     def port(name: str) -> np.ndarray:
@@ -45,12 +44,17 @@ def generated_c(folder: Path, compiler: str, raw: dict[str, np.ndarray]) -> Runn
         return memory[start : start + raw[name].nbytes].view(raw[name].dtype).reshape(raw[name].shape)
 
     inputs = [(port(name), array) for name, array in raw.items() if name.startswith("input")]
+
+    def fill_inputs() -> None:
+        for to, array in inputs:
+            np.copyto(to, array)
+
     run, nothing = library.model_run, library.model_input0
     return Runner(
         lambda: run(arena),
         lambda: port("output0"),
         lambda: nothing(arena),
-        lambda: [np.copyto(to, array) for to, array in inputs],
+        fill_inputs,
     )
 
 

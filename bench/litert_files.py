@@ -61,7 +61,7 @@ class Writer:
         low, high = min(float(values.min()), 0), max(float(values.max()), 1e-6)
         scale = like.scale if like else (high - low) / 255
         zero_point = like.zero_point if like else round(-low / scale) - 128
-        data = channels_last(values[:1]).astype(np.int8 if self.quantized else np.float32)
+        data: np.ndarray = channels_last(values[:1]).astype(np.int8 if self.quantized else np.float32)
         return Activation(self.tensor(data, False, scale, zero_point), scale, zero_point)
 
     def operator(self, name: str, inputs: list[int], output: Activation, **options: Any) -> Activation:
@@ -94,7 +94,7 @@ class Writer:
         if kind(node) == "pad":
             return self.pad(self.read(source), self.values[source], node.args[1])
         if kind(node) == "slice":
-            while kind(source) == "slice":
+            while source is not None and kind(source) == "slice":
                 source = source.args[0]
             x, ones = self.read(source), np.ones((1, 1, 1, values.shape[1]), np.float32)
             inputs = [x.index, *self.weights(x, ones, 0 * ones.ravel(), axis=3)]
@@ -108,7 +108,7 @@ class Writer:
         return self.layer(node, self.activation(values), fused)
 
     def pad(self, x: Activation, values: torch.Tensor, pads: list[int]) -> Activation:
-        columns, rows, channels = np.reshape([*pads, 0, 0][:6], (3, 2))
+        columns, rows, channels = ([*pads, 0, 0][first : first + 2] for first in (0, 2, 4))
         amounts = self.tensor(np.array([[0, 0], rows, columns, channels], np.int32), True)
         return self.operator("PAD", [x.index, amounts], self.activation(torch.nn.functional.pad(values, pads), x))
 

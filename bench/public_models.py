@@ -104,9 +104,8 @@ def main() -> int:
     parser.add_argument("--effort", default="normal")
     parser.add_argument("--target", default="host")
     options = parser.parse_args()
-    print_head(
-        ["Model", "Result"], ["SQNR, dB", ".itc, MB", "Quantize, CPU s", "Peak GiB", "Run, CPU ms a sample", "Verify, CPU s"]
-    )
+    costs = ["Quantize, CPU s", "Peak GiB", "Run, CPU ms a sample", "Verify, CPU s"]
+    print_head(["Model", "Result"], ["SQNR, dB", ".itc, MB", *costs])
     verdicts = [measure(name, options) for name in options.names or MODELS]
     return 0 if all(verdicts) else 1
 

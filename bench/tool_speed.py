@@ -63,7 +63,7 @@ def growth(tool: Path, zoo: Path) -> None:
     np.save("few.npy", images)
     np.save("many.npy", np.tile(images, (10, 1, 1, 1)))
     np.save("noise.npy", np.random.default_rng(0).normal(size=(64, 16, 16, 16)).astype(np.float32))
-    pairs = {
+    pairs: dict[str, list[tuple[object, str]]] = {
         "256 to 2,560 samples of `resnet8`": [(model, "few.npy"), (model, "many.npy")],
         "30 to 300 convolutions": [(save_stack(layers), "noise.npy") for layers in (30, 300)],
     }

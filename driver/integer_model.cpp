@@ -121,6 +121,7 @@ void run_batches(const lir::Program& program, const hir::Samples& samples, bool 
   const auto run = [&](const hir::Tensors& batch, int64_t) {
     std::vector<Joiner> outputs;
     std::vector<Joiner> inputs;
+    outputs.reserve(program.outputs.size());
     for (const lir::Port& port : program.outputs) outputs.emplace_back(program, port);
     for (size_t i = 0; raw && i < batch.size(); ++i) inputs.emplace_back(program, program.inputs[i]);
     for (const std::vector<lir::Bytes>& sample : quantize_inputs(program, batch)) {

@@ -30,7 +30,7 @@ std::map<std::string, std::string> our_files(const fs::path& manifest) {
   return files;
 }
 
-const fs::path& checked_folder(const fs::path& folder) {
+fs::path checked_folder(const fs::path& folder) {
   if (exists(folder) && !is_directory(folder)) {
     throw UserError("{} is a file, and the output is a folder; choose another", folder.string());
   }

@@ -26,10 +26,10 @@ namespace {
 std::optional<hir::Samples> open_if_given(const std::filesystem::path& data, const hir::Graph& graph, Report& report) {
   if (data.empty()) return std::nullopt;
   std::vector<frontend::InputSpec> specs;
+  specs.reserve(graph.inputs.size());
   for (const hir::Input& input : graph.inputs)
     specs.push_back({input.name, graph[input.value].type, graph[input.value].shape});
-  const frontend::OpenedSamples samples =
-      frontend::open_samples(data, specs, report.settings.images, report.column_names);
+  frontend::OpenedSamples samples = frontend::open_samples(data, specs, report.settings.images, report.column_names);
   if (report.column_names.empty()) report.column_names = samples.column_names;
   std::vector<std::string> notes = samples.notes;
   if (!samples.are_images && report.settings.images != ImageOptions())

@@ -17,6 +17,7 @@ std::vector<ValueId> judged_values(const hir::Graph& graph, const hir::Edges& ed
   std::vector<ValueId> found;
   std::vector<ValueId> open;
   std::set<ValueId> seen;
+  open.reserve(graph.outputs.size());
   for (const hir::Output& output : graph.outputs) open.push_back(output.value);
   while (!open.empty()) {
     const ValueId id = open.back();

@@ -154,8 +154,8 @@ Verdict verify(const lir::SavedModel& model, const std::filesystem::path& folder
   Verdict verdict{.samples = std::ssize(samples), .ran_on = describe(machine, toolchain, start)};
   if (fault) {
     verdict.mismatch = "the C does not build: " + *fault;
-  } else if ((fault = run_program(start, build.path(), run_limit(work_of(model.program) * verdict.samples)))) {
-    verdict.mismatch = "the C did not run to its end: " + *fault;
+  } else if (const Fault end = run_program(start, build.path(), run_limit(work_of(model.program) * verdict.samples))) {
+    verdict.mismatch = "the C did not run to its end: " + *end;
   } else {
     const std::vector<Run> runs = read_runs(build.path(), model.program);
     verdict.mismatch = compare_all(model.program, samples, runs);

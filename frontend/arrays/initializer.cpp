@@ -98,7 +98,8 @@ class Filler {
 
   void store(int64_t position, const Number& number) {
     const Element element = element_of(number);
-    if (position > end_ && (skipped_ += position - end_) * sizeof(Element) > kMaxUnstatedBytes) {
+    skipped_ += std::max<int64_t>(position - end_, 0);
+    if (skipped_ * sizeof(Element) > kMaxUnstatedBytes) {
       throw lexer_.error(fmt::format("{} leaves out more than the limit of {} bytes", array_.name, kMaxUnstatedBytes));
     }
     end_ = std::max(end_, position + 1);

@@ -142,7 +142,8 @@ size_t Lexer::token_length() const {
   } else if (first == '"' || first == '\'') {
     while (length < rest_.size() && rest_[length] != first && rest_[length] != '\n')
       length += rest_[length] == '\\' ? 2 : 1;
-    if (length >= rest_.size() || rest_[length++] != first) throw error("a quote is never closed");
+    if (length >= rest_.size() || rest_[length] != first) throw error("a quote is never closed");
+    ++length;
   } else if ((first == '<' || first == '>') && rest_.size() > 1 && rest_[1] == first) {
     length = 2;
   }

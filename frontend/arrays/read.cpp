@@ -216,7 +216,8 @@ class Reader {
     // C fills the rest with zeros.
     const int64_t row = dense_strides(sizes)[0] * array.type.bytes;
     const int64_t bytes = std::max(sizes[0], (std::ssize(array.data) + row - 1) / row) * row;
-    if ((budget_ -= bytes) < 0) {
+    budget_ -= bytes;
+    if (budget_ < 0) {
       throw lexer_.error(fmt::format("the arrays leave out more than the limit of {} bytes", kMaxUnstatedBytes));
     }
     array.data.resize(bytes);

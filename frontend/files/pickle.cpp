@@ -137,8 +137,8 @@ class Machine {
 
   /// A short pickle can ask for many copies of one long object.
   template <class Container>
-  const Container& counted(const Container& copied) {
-    copied_bytes_ += copied.size() * sizeof(copied[0]);
+  Container counted(const Container& copied) {
+    copied_bytes_ += std::span(copied).size_bytes();
     require(copied_bytes_ <= kMaxTextBytes, "it repeats objects too often");
     return copied;
   }

@@ -43,7 +43,7 @@ Values variance(Call& call) {
   const Value x = call[0];
   supported_if(!x.length, "its input's size depends on the data");
   const Value mean = reduced(call, x, Mean);
-  const double count = x.count() / mean.count();
+  const double count = static_cast<double>(x.count()) / static_cast<double>(mean.count());
   const double correction = call.real("correction", call.real("unbiased", 1));
   Value spread = scaled(reduced(call, unary(x - mean, Function::Pow, 2), Mean), count / (count - correction));
   if (call.name().starts_with("std")) spread = unary(spread, Function::Sqrt);

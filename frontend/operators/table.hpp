@@ -17,7 +17,7 @@ namespace itc::frontend {
 struct Rule {
   /// `emit` returns a Value, or Values for as many of the results as it can give. It may throw Unsupported.
   template <class Emit>
-  Rule(std::string_view names, Emit emit, bool (*applies)(const Call&) = nullptr)
+  Rule(std::string_view names, const Emit& emit, bool (*applies)(const Call&) = nullptr)
       : names(names), emit([emit](Call& call) { return Values{emit(call)}; }), applies(applies) {}
 
   std::string_view names;  ///< Separated by spaces. Each stands for all overloads, in place or not.

@@ -148,7 +148,7 @@ std::vector<c10::IValue> call_with_numbers(Tracer& tracer, const c10::OperatorHa
     c10::IValue& argument = arguments[i];
     if (argument.isScalar() && takes_tensor(formals[i])) argument = as_tensor(argument);
     if (argument.isTensor() && !takes_tensor(formals[i])) {
-      const at::Tensor number = argument.toTensor();
+      const at::Tensor& number = argument.toTensor();
       if (name == "aten::scalar_tensor") return {number};
       if (name == "aten::select")
         return {

@@ -102,7 +102,8 @@ class Interpreter {
   }
 
   void count_steps(int64_t steps) {
-    if ((steps_ += steps) > kMaxSteps) throw UserError("its code runs for more than the limit of {} steps", kMaxSteps);
+    steps_ += steps;
+    if (steps_ > kMaxSteps) throw UserError("its code runs for more than the limit of {} steps", kMaxSteps);
   }
 
   Stack run(jit::Block* block, const Stack& arguments, Frame& frame) {

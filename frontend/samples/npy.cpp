@@ -54,7 +54,8 @@ std::pair<std::string, int64_t> read_header(int64_t size, const std::function<vo
   int64_t position = 0;
   const auto take = [&](int64_t count) {
     if (count > kMaxHeaderBytes) throw UserError("an array's header is over the limit of {} bytes", kMaxHeaderBytes);
-    if ((position += count) > size) throw DamagedFile("an array's header is incomplete");
+    position += count;
+    if (position > size) throw DamagedFile("an array's header is incomplete");
     std::string bytes(count, '\0');
     next(bytes.data(), count);
     return bytes;

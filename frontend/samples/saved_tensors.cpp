@@ -49,7 +49,8 @@ class SavedFile {
     std::vector<at::Tensor> tensors;
     int64_t count = 0;
     for (const Pickled* part : parts) {
-      if ((count += part->tensor.numel()) > kMaxElements) throw UserError("its list is too long; save one tensor");
+      count += part->tensor.numel();
+      if (count > kMaxElements) throw UserError("its list is too long; save one tensor");
       tensors.push_back(loaded(part->tensor));
     }
     return column_of(std::move(name), are_batches ? at::cat(tensors) : at::stack(tensors));

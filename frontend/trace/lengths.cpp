@@ -31,7 +31,7 @@ Value padded_with_first_row(const Value& x) { return where(rows_in_use(x), at_bo
 Value reduce_rows(const hir::Reduce& op, const Value& x) {
   using enum hir::Reduce::Kind;
   if (op.kind != Sum && op.kind != Mean) return emit(op, {padded_with_first_row(x)});
-  const Value sum = emit(hir::Reduce{Sum, op.axes}, {where(rows_in_use(x), at_bound(x), 0)});
+  Value sum = emit(hir::Reduce{Sum, op.axes}, {where(rows_in_use(x), at_bound(x), 0)});
   if (op.kind == Sum) return sum;
   return sum / (maximum(*x.length, 1) * (x.count() / sum.count() / x.size(0)));
 }

@@ -50,7 +50,8 @@ MemoryLimit::MemoryLimit()
 MemoryLimit::~MemoryLimit() { active_limit = outer_; }
 
 void MemoryLimit::check(uint64_t wanted_bytes) {
-  if (wanted_bytes < limit_ && (unchecked_bytes_ += wanted_bytes) < kBytesBetweenChecks) return;
+  unchecked_bytes_ += wanted_bytes;
+  if (wanted_bytes < limit_ && unchecked_bytes_ < kBytesBetweenChecks) return;
   unchecked_bytes_ = 0;
   if (wanted_bytes < limit_ && heap_bytes() + wanted_bytes < limit_) return;
   throw UserError("running it on one sample takes more than the limit of {} MiB; use a smaller input", limit_ >> 20);

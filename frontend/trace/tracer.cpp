@@ -355,7 +355,10 @@ Values Tracer::apply_rule(Call& call, const Rule* rule) {
     const at::Tensor& result = call.results[i];
     if (!values[i].defined()) {
       if (!is_empty(result) || !is_partial) values[i] = refuse(outer_call_, reason, result, is_partial);
-    } else if (!matches(call, result, values[i] = cast(values[i], result.scalar_type()))) {
+      continue;
+    }
+    values[i] = cast(values[i], result.scalar_type());
+    if (!matches(call, result, values[i])) {
       ensure(!result.is_floating_point(), "the import of {} in {} differs from LibTorch's result", call.name(),
              layer_name(scope.path));
       values[i] =

@@ -85,7 +85,11 @@ def onnx_file(model: nn.Module) -> bytes:
 def arrays() -> list[bytes]:
     rows = np.arange(12).reshape(4, 3)
     return [
-        *(saved(np.save, rows.astype(kind, order=order)) for kind in ("<f4", ">i2", "g", "?") for order in "CF"),
+        *(
+            saved(np.save, each.astype(kind))
+            for kind in ("<f4", ">i2", "g", "?")
+            for each in (rows, np.asfortranarray(rows))
+        ),
         saved(np.save, np.asfortranarray(np.ones((2, 3, 4, 4), "f2"))),
         saved(np.savez, x=rows[:, :2], mask=rows[:, :1] > 3, label=np.eye(4)),
         saved(np.savez_compressed, x=rows, label=rows[:, 0]),

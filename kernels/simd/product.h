@@ -34,8 +34,8 @@ ITC_VECTOR_INLINE void itc_take_step(const itc_product* p, itc_tile tile, const 
     block->w += ITC_LANES * ITC_DEPTH * itc_weight_bits(p) / 8;
   }
   if (p->prefetch_step != 0) {
-    __builtin_prefetch((const void*)(block->prefetch += p->prefetch_step), 0,
-                       2); /* NOLINT(performance-no-int-to-ptr) */
+    block->prefetch += p->prefetch_step;
+    __builtin_prefetch((const void*)block->prefetch, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
   }
   ITC_FOR_ROWS(tile) {
     const itc_vector shared = itc_broadcast(rows[m] + at);

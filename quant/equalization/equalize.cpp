@@ -79,8 +79,8 @@ class Equalizer {
     };
 
     Tensor best = at::ones_like(reach);
-    std::vector<double> plain;
-    for (size_t reader = 0; reader < readers.size(); ++reader) plain.push_back(noise(best, reader) + 1e-30);
+    std::vector<double> plain(readers.size());
+    for (size_t reader = 0; reader < readers.size(); ++reader) plain[reader] = noise(best, reader) + 1e-30;
     auto least = static_cast<double>(readers.size()) * 0.98;
     // Full equality would leave no channel any room beyond what the samples showed of it.
     const double most = options_.synthetic_samples ? 0.7 : 0.9;

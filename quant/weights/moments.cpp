@@ -125,11 +125,11 @@ Moments measure_moments(const hir::Op& layer, const Twins& input, const Twins& a
   // With far more outputs than columns, the weights are applied to the covariance instead of to every row.
   const bool weighs_last = outputs > 4 * columns && addend.exact.empty();
   const Tensor error = gather_rows(batches, weighs_last ? columns : outputs, [&](int64_t b) {
-    const Tensor drift = (picker.inputs(input.exact[b], b) - picker.inputs(input.rounded[b], b))
-                             .nan_to_num_(0, 0, 0)
-                             .reshape({picker.groups(), -1, columns});
+    Tensor drift = (picker.inputs(input.exact[b], b) - picker.inputs(input.rounded[b], b))
+                       .nan_to_num_(0, 0, 0)
+                       .reshape({picker.groups(), -1, columns});
     if (weighs_last) return drift;
-    const Tensor inherited = row_products(drift, weights);
+    Tensor inherited = row_products(drift, weights);
     if (addend.exact.empty()) return inherited;
     return inherited + picker.outputs(addend.exact[b] - addend.rounded[b], b).reshape(inherited.sizes());
   });

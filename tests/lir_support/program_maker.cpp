@@ -16,7 +16,7 @@ double middle(const Quantizer& quantizer) { return (double{1} * quantizer.max + 
 int shift_for(double factor, int bits) { return std::clamp(bits - 1 - std::ilogb(factor), 0, 44); }
 
 int32_t keep_15_bits(int32_t multiplier) {
-  const int dropped = std::max(0, static_cast<int>(std::bit_width(static_cast<uint32_t>(multiplier))) - 15);
+  const int dropped = std::max(0, std::bit_width(static_cast<uint32_t>(multiplier)) - 15);
   return multiplier >> dropped << dropped;
 }
 

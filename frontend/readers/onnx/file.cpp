@@ -138,7 +138,9 @@ class Reader {
     std::from_chars(std::to_address(fields["offset"].begin()), std::to_address(fields["offset"].end()), offset);
     // Tensors may share bytes, but not so often that a small file fills the memory.
     const int64_t size = fs::file_size(data);
-    if (offset < 0 || offset > size - count || (bytes_read_[data] += count) > 4 * size) {
+    const bool is_inside = offset >= 0 && offset <= size - count;
+    if (is_inside) bytes_read_[data] += count;
+    if (!is_inside || bytes_read_[data] > 4 * size) {
       throw DamagedFile(fmt::format("{:?} is too short for its weights", location));
     }
     return read_file(data, count, offset);

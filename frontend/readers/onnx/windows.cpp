@@ -200,7 +200,7 @@ at::Tensor global_pool(Op op) {
 
 /// For each output along an axis, where it lies among the inputs.
 at::Tensor source_positions(Op op, const std::string& rule, int64_t inputs, int64_t outputs, double scale) {
-  const at::Tensor steps = at::arange(outputs).to(at::kFloat);
+  at::Tensor steps = at::arange(outputs).to(at::kFloat);
   if (rule == "asymmetric") return steps / scale;
   if (rule == "tf_half_pixel_for_nn") return (steps + 0.5) / scale;
   if (outputs == 1 && (rule == "align_corners" || rule == "pytorch_half_pixel")) return steps;

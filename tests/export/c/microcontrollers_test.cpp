@@ -132,7 +132,8 @@ BOOST_DATA_TEST_CASE(narrow_weights_are_packed, cores(), core) {
   const lir::Conv conv{.rows = window, .columns = window, .in_channels = 64, .out_channels = 64};
   for (const int bits : find_target(core).packed_bits) {
     const Source source = check_c(one_layer(conv, bits), {.target = core, .flash_budget = 1});
-    BOOST_TEST(source.cost.flash_bytes < 64 * 64 * 9 * 4 / (32 / bits) + 6000 * find_target(core).code_size);
+    const int weight_bytes = 64 * 64 * 9 * 4 / (32 / bits);
+    BOOST_TEST(source.cost.flash_bytes < weight_bytes + 6000 * find_target(core).code_size);
   }
 }
 

@@ -86,8 +86,8 @@ BOOST_AUTO_TEST_CASE(slices_and_concatenations_are_views) {
 BOOST_AUTO_TEST_CASE(branches_are_reordered) {
   ProgramMaker maker(1);
   const TensorId x = maker.input({8}, maker.quantizer(8));
-  std::vector<TensorId> wide;
-  for (int i = 0; i < 4; ++i) wide.push_back(maker.conv({.in_channels = 8, .out_channels = 2000}, x, 8, 8));
+  std::vector<TensorId> wide(4);
+  for (TensorId& id : wide) id = maker.conv({.in_channels = 8, .out_channels = 2000}, x, 8, 8);
   for (const TensorId id : wide) {
     maker.node(lir::Reduce{lir::Reduce::Kind::ArgMax, {1, 2000, 1}}, {id}, {1}, Quantizer::integers());
   }

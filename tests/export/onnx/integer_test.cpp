@@ -34,8 +34,8 @@ std::vector<std::vector<at::Tensor>> run_onnx(const lir::Program& program,
 }
 
 void check_equals_interpreter(const lir::Program& program) {
-  std::vector<std::vector<lir::Bytes>> samples;
-  for (uint64_t seed = 0; seed < 6; ++seed) samples.push_back(lir::testing::random_inputs(program, seed));
+  std::vector<std::vector<lir::Bytes>> samples(6);
+  for (uint64_t seed = 0; seed < samples.size(); ++seed) samples[seed] = lir::testing::random_inputs(program, seed);
   const std::vector<std::vector<at::Tensor>> got = run_onnx(program, samples);
   const lir::Interpreter interpreter(program);
   for (size_t sample = 0; sample < samples.size(); ++sample) {

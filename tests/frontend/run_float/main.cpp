@@ -41,6 +41,7 @@ Json run(const std::string& model, const std::string& data, const std::string& o
   Json reply = {{"nodes", list_nodes(graph)}, {"layers", Json::parse(hir::describe_as_json(graph))}};
   if (data.empty()) return reply;
   std::vector<frontend::InputSpec> specs;
+  specs.reserve(graph.inputs.size());
   for (const hir::Input& input : graph.inputs)
     specs.push_back({input.name, graph[input.value].type, graph[input.value].shape});
   const hir::Samples samples = frontend::open_samples(data, specs);

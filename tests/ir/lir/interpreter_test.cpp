@@ -21,6 +21,7 @@ double check_against_formulas(const Program& program, uint64_t input_seed) {
   double inside = 0;
   for (const Node& node : program.nodes) {
     std::vector<Values> inputs;
+    inputs.reserve(node.inputs.size());
     for (const TensorId id : node.inputs) inputs.push_back(seen[id]);
     const std::vector<Values> expected = reference(program, node, inputs);
     for (size_t i = 0; i < expected.size(); ++i) BOOST_TEST((seen[node.outputs[i]] == expected[i]), node.layer);
