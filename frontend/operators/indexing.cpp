@@ -172,7 +172,8 @@ Value fold(Call& call) {
                                  .to(at::kLong);
   const at::Tensor counts = at::bincount(targets, {}, pixels.numel() + 1);
   const at::Tensor ends = counts.cumsum(0).unsqueeze(1);
-  const at::Tensor ranks = ends.slice(0, 0, -1) + at::arange(counts.slice(0, 1).max().item<int64_t>());
+  const int64_t most_terms = std::max<int64_t>(counts.slice(0, 1).max().item<int64_t>(), 1);
+  const at::Tensor ranks = ends.slice(0, 0, -1) + at::arange(most_terms);
   const at::Tensor sources = targets.argsort().take(ranks.clamp_max(targets.numel() - 1)) + 1;
   const Value planes = emit(hir::Pad{{0, 1}, {0, 0}}, {reshape(call[0], {-1, targets.numel()})});
   const Value terms = pick(planes, 1, sources * ranks.lt(ends.slice(0, 1)));

@@ -132,7 +132,8 @@ Tensors Tracer::run(const std::function<Tensors()>& model) {
     const std::string message = fmt::format("in {}: {}", layer_name(scope.path), brief_message(error));
     if (dynamic_cast<const UserError*>(&error) != nullptr && dynamic_cast<const RunFailure*>(&error) == nullptr)
       throw UserError("{}", message);
-    if (message.find("out of range") != std::string::npos || message.find("out of bounds") != std::string::npos)
+    const auto is_said = [&](const char* words) { return message.find(words) != std::string::npos; };
+    if (is_said("out of range") || is_said("out of bounds") || is_said("out of DATA bounds"))
       throw IndexOutOfRange("{}", message);
     throw RunFailure("{}", message);
   }

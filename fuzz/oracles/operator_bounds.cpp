@@ -57,10 +57,6 @@ at::Tensor slack(const hir::Reduce& op, const Use& use) {
   return kFloatError * hir::evaluate(op, {use.operands[0].abs()})[0];
 }
 
-at::Tensor slack(const hir::Pool& op, const Use& use) {
-  return op.kind == hir::Pool::Kind::Max ? number(0) : kFloatError * hir::evaluate(op, {use.operands[0].abs()})[0];
-}
-
 /// A table for more than 8 bits is interpolated, which may add a quarter of an 8-bit step, or one step of more bits.
 at::Tensor slack(const hir::Unary& /*op*/, const Use& use) {
   const bool interpolates = use.quantizer(0).bits > 8 && use.step(0) > 0;
@@ -107,7 +103,7 @@ at::Tensor slack(const hir::Recurrent& op, const Use& use) {
 
 bool is_elementwise(const hir::Node& node) {
   return node.as<hir::Affine>() != nullptr || node.as<hir::Unary>() != nullptr || node.as<hir::Binary>() != nullptr ||
-         node.as<hir::Compare>() != nullptr || node.as<hir::Cast>() != nullptr;
+         node.as<hir::Compare>() != nullptr || node.as<hir::Cast>() != nullptr || node.as<hir::Requantize>() != nullptr;
 }
 
 /// The lowest and the highest result when each operand of an elementwise operator moves by 1/32 of its step, which

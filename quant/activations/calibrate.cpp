@@ -105,6 +105,15 @@ void assign_exact_quantizers(hir::Graph& graph) {
   }
 }
 
+/// What the node divides its sums by, or 0 if it takes no mean.
+double terms_of_mean(const hir::Graph& graph, const hir::Node& node) {
+  if (const auto* pool = node.as<hir::Pool>()) return pool->kind == hir::Pool::Kind::Average ? pool->divisor : 0;
+  const auto* reduce = node.as<hir::Reduce>();
+  if (reduce == nullptr || reduce->kind != hir::Reduce::Kind::Mean) return 0;
+  return static_cast<double>(element_count(graph[node.inputs[0]].shape)) /
+         static_cast<double>(element_count(graph[node.outputs[0]].shape));
+}
+
 class Calibration {
  public:
   Calibration(hir::Graph& graph, const std::vector<Group>& groups, const Statistics& statistics, const Options& options)
@@ -138,6 +147,20 @@ class Calibration {
       return quantizer_at_scale(statistics_.ranges.at(id), sensitivities.at(id), limits_[index], scaled, options_);
     };
     share_scales_of_sums(graph_, groups_, at_scale, options_);
+  }
+
+  /// A mean of n integers moves in n-ths of their step. One that cancels, as that of a normalized row does, would get
+  /// steps as fine as float32's noise, which ONNX Runtime refuses.
+  void limit_steps_of_means() {
+    for (const hir::Node& node : graph_.nodes) {
+      const double terms = terms_of_mean(graph_, node);
+      if (terms == 0) continue;
+      const auto group = std::ranges::find(groups_, node.outputs[0], &Group::source);
+      if (group == groups_.end() || group->fixed) continue;
+      const float finest = std::ldexp(graph_[node.inputs[0]].quantizer->scale, -std::ilogb(terms) - 5);
+      for (const hir::ValueId id : group->members)
+        graph_[id].quantizer->scale = std::max(graph_[id].quantizer->scale, finest);
+    }
   }
 
   [[nodiscard]] double cost(size_t index, const Sensitivities& sensitivities) const {
@@ -187,7 +210,11 @@ std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& 
   const bool shares_scales = by_output_error && options.uses(Method::SharedScales);
   if (shares_scales) calibration.share_scales(*sensitivities);
 
-  fit_products_to_accumulator(graph, groups, options);
+  const auto meet_limits = [&] {
+    calibration.limit_steps_of_means();
+    fit_products_to_accumulator(graph, groups, options);
+  };
+  meet_limits();
 
   std::vector<std::string> widened;
   if (std::ranges::none_of(groups, &Group::may_widen)) return widened;
@@ -197,7 +224,7 @@ std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& 
   if (shares_scales) {
     // One tensor of a sum cannot be widened to any effect while the others share its scale.
     calibration.choose_all(&*sensitivities);
-    fit_products_to_accumulator(graph, groups, options);
+    meet_limits();
   }
   const auto widen_group = [&](size_t index) { calibration.choose(index, kWideBits, nullptr); };
   for (const size_t index :

@@ -43,6 +43,25 @@ BOOST_AUTO_TEST_CASE(an_output_that_rewrites_make_constant) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(indices_into_a_single_column) {
+  check_passes([](Growth& g) {
+    g.call("index_select", {normal(g, {3, 1}), 1, g.argument(at::zeros({kSampleCount, 8}, at::kLong))});
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_fold_whose_windows_all_lie_in_the_padding) {
+  check_passes([](Growth& g) {
+    const Shape ones{1, 1};
+    g.call("col2im", {normal(g, {1, 2, 4}), ones, ones, ones, ones, Shape{2, 2}});
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_mean_that_cancels) {
+  check_passes([](Growth& g) {
+    g.call("adaptive_avg_pool1d", {g.call("layer_norm", {normal(g, {1, 17, 47}), Shape{47}}), Shape{1}});
+  });
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace

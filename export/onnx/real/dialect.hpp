@@ -7,6 +7,11 @@
 
 namespace itc::onnx_export {
 
+struct Factors {
+  Id x;
+  Id weights;
+};
+
 /// How a file of float operators says that a tensor is quantized. Every method returns a float value.
 class Dialect {
  public:
@@ -27,7 +32,9 @@ class Dialect {
   /// These take weights that have a grid.
   virtual Id weights(const hir::Weights& weights) = 0;
   /// For a product that sums over the channels of a quantized input.
-  virtual Id dense_weights(const hir::Weights& dense, const Quantizer& /*input*/) { return weights(dense); }
+  virtual Factors dense_factors(Id x, const Quantizer& /*input*/, const hir::Weights& dense) {
+    return {x, weights(dense)};
+  }
   virtual Id bias(const hir::Weights& weights, float input_scale) = 0;
 };
 

@@ -32,8 +32,9 @@ std::vector<Id> with_parameters(Id x, const hir::Weights& weights, const Site& s
   Dialect& dialect = site.values.dialect;
   const auto* conv = site.node.as<hir::Conv>();
   const bool is_depthwise = conv != nullptr && weights.values.size(0) == conv->groups && weights.values.size(1) == 1;
-  return {x, is_depthwise ? dialect.weights(weights) : dialect.dense_weights(weights, *input),
-          dialect.bias(weights, input->scale)};
+  const Factors factors =
+      is_depthwise ? Factors{x, dialect.weights(weights)} : dialect.dense_factors(x, *input, weights);
+  return {factors.x, factors.weights, dialect.bias(weights, input->scale)};
 }
 
 /// What the padding reads as, [channels][1]...; undefined where ONNX's zeros will do.

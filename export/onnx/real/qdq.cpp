@@ -94,20 +94,16 @@ class Qdq final : public Dialect {
     return dequantize_rows(integers, at::tensor(weights.grid->scales), "weight");
   }
 
-  // Without VNNI, ONNX Runtime adds pairs of uint8 by int8 products in 16 bits. With uint8 weights it is exact.
-  Id dense_weights(const hir::Weights& dense, const Quantizer& input) override {
+  // Without VNNI, ONNX Runtime adds pairs of uint8 by int8 products in 16 bits.
+  Factors dense_factors(Id x, const Quantizer& input, const hir::Weights& dense) override {
     const Storage storage = storage_for(input, is_symmetric_);
-    const int64_t largest_input = std::max(input.max, input.zero_point) + storage.offset;
+    const int64_t largest_input = std::max(input.max, input.zero_point) - storage.min;
     const int64_t largest_weight = std::max(-dense.grid->min, dense.grid->max);
-    const bool saturates = storage.type == at::kByte && largest_weight <= 128 &&
+    const bool saturates = storage.is_byte() && largest_weight <= 128 &&
                            2 * largest_input * largest_weight > std::numeric_limits<int16_t>::max();
-    if (!saturates || only_for_vnni_) return weights(dense);
-    // It folds a pair of quantizers into a constant only with an operator between them.
-    const Id reals = builder_.reshape(weights(dense), dense.values.sizes().vec());
-    const at::Tensor scales = at::tensor(dense.grid->scales);
-    const at::Tensor middle = at::scalar_tensor(128, at::kByte);
-    return by_rows("DequantizeLinear", by_rows("QuantizeLinear", reals, scales, middle, "weight"), scales, middle,
-                   "weight");
+    if (!saturates || only_for_vnni_) return {x, weights(dense)};
+    // Those who ask for signed activations want signed weights too.
+    return is_symmetric_ ? Factors{kept_signed(x, input, storage), weights(dense)} : Factors{x, made_unsigned(dense)};
   }
 
   Id bias(const hir::Weights& weights, float input_scale) override {
@@ -142,11 +138,7 @@ class Qdq final : public Dialect {
   }
 
   Id dequantize(Id integers, const Quantizer& quantizer, const Storage& storage) {
-    std::vector<Id> inputs = operands(integers, quantizer, storage);
-    // Signed activations promise signed weights. ONNX Runtime turns them into uint8, whose products with those can
-    // saturate, unless their zero point is left implicit.
-    if (is_symmetric_ && storage.is_byte() && !only_for_vnni_ && quantizer.zero_point == 0) inputs.pop_back();
-    return builder_.add("DequantizeLinear", inputs);
+    return builder_.add("DequantizeLinear", operands(integers, quantizer, storage));
   }
 
   Id clipped(Id x, const Quantizer& quantizer, const hir::Clamp& clamp) {
@@ -156,6 +148,22 @@ class Qdq final : public Dialect {
     };
     const Id integers = builder_.add("Clip", {quantize(x, quantizer, storage), limit(clamp.low), limit(clamp.high)});
     return dequantize(integers, quantizer, storage);
+  }
+
+  /// ONNX Runtime turns int8 activations into uint8, unless their zero point is implicit.
+  Id kept_signed(Id x, const Quantizer& quantizer, const Storage& storage) {
+    std::vector<Id> inputs = operands(quantize(x, quantizer, storage), quantizer, storage);
+    inputs.pop_back();
+    return builder_.add("DequantizeLinear", inputs);
+  }
+
+  /// ONNX Runtime folds a pair of quantizers into a constant only with an operator between them.
+  Id made_unsigned(const hir::Weights& dense) {
+    const Id reals = builder_.reshape(weights(dense), dense.values.sizes().vec());
+    const at::Tensor scales = at::tensor(dense.grid->scales);
+    const at::Tensor middle = at::scalar_tensor(128, at::kByte);
+    const Id integers = by_rows("QuantizeLinear", reals, scales, middle, "weight");
+    return by_rows("DequantizeLinear", integers, scales, middle, "weight");
   }
 
   Id dequantize_rows(const at::Tensor& integers, const at::Tensor& row_scales, std::string_view role) {
