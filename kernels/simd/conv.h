@@ -71,18 +71,33 @@ ITC_VECTOR_INLINE void itc_simd_conv_row(const itc_simd_conv_params* p, const vo
   itc_run_band(p, rows, -1, (const char*)w, (const char*)constants, pad, y, (char*)scratch);
 }
 
+/* An image, and where a band of its output starts. */
+typedef struct {
+  const void* x;
+  int32_t first_row;
+  void* y;
+} itc_band;
+
+ITC_VECTOR_INLINE int32_t itc_bands_of_image(const itc_simd_conv_params* p) {
+  return (p->output_rows + p->band_rows - 1) / p->band_rows;
+}
+
+/* The last band of an image moves back, so that all have one size. */
+ITC_VECTOR_INLINE itc_band itc_band_at(const itc_simd_conv_params* p, const void* x, void* y, int32_t index) {
+  const int32_t image = p->batch == 1 ? 0 : index / itc_bands_of_image(p);
+  const int32_t first = itc_min((index - image * itc_bands_of_image(p)) * p->band_rows, p->output_rows - p->band_rows);
+  const int32_t y_row = p->product.pixels / p->band_rows * p->product.channels;
+  const itc_band band = {itc_at(x, p->x_size, image * p->input_rows * p->input_row_elements), first,
+                         itc_at_mutable(y, p->product.y.size, (image * p->output_rows + first) * y_row)};
+  return band;
+}
+
 ITC_VECTOR_INLINE void itc_simd_conv(const itc_simd_conv_params* params, const void* x, const void* w,
                                      const void* constants, const void* pad, void* y, void* scratch) {
   const itc_simd_conv_params p = *params;
-  const int32_t y_row = p.product.pixels / p.band_rows * p.product.channels;
-  for (int32_t image = 0; image < p.batch; ++image) {
-    const void* input = itc_at(x, p.x_size, image * p.input_rows * p.input_row_elements);
-    for (int32_t row = 0; row < p.output_rows; row += p.band_rows) {
-      /* The last band moves back, so that all have one size. */
-      const int32_t first = itc_min(row, p.output_rows - p.band_rows);
-      itc_run_band(&p, input, first, (const char*)w, (const char*)constants, pad,
-                   itc_at_mutable(y, p.product.y.size, (image * p.output_rows + first) * y_row), (char*)scratch);
-    }
+  for (int32_t index = 0; index < p.batch * itc_bands_of_image(&p); ++index) {
+    const itc_band band = itc_band_at(&p, x, y, index);
+    itc_run_band(&p, band.x, band.first_row, (const char*)w, (const char*)constants, pad, band.y, (char*)scratch);
   }
 }
 

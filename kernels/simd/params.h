@@ -43,7 +43,9 @@ typedef struct {
   int32_t lines, line_step, line_stride; /* The stride is in rows of the input. */
   int32_t left, body, right;             /* The elements of a line: padding, input, padding. */
   int32_t groups, group_step, group_outputs, block_bytes;
+  int32_t patch_group, point_step; /* For winograd.h: the patches of a tile, and the bytes of a point. */
 } itc_simd_conv_params;
+typedef itc_simd_conv_params itc_simd_winograd_params;
 
 /* The scratch holds the staged rows of a, then one block of b with its constants, then the addends of the rows. */
 typedef struct {

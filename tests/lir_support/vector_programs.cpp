@@ -28,6 +28,14 @@ class EdgeMaker : public ProgramMaker {
     conv(op, x, weight_bits, bits());
   }
 
+  void add_patched_convolution() {
+    const auto axis = [&] { return window(pick<int64_t>({between(6, 13), 8, 16, 29}), 3, 1, pick({0, 1, 1, 2})); };
+    const Conv op{
+        .batch = pick({1, 1, 2}), .rows = axis(), .columns = axis(), .in_channels = edge(), .out_channels = edge()};
+    const TensorId x = input({op.batch, op.rows.input, op.columns.input, op.in_channels}, quantizer(8));
+    conv(op, x, pick({8, 8, 4}), bits());
+  }
+
   void add_product() {
     MatMul op{.batch = {2}, .rows = between(1, 17), .depth = edge(), .columns = edge()};
     op.a.strides = dense_strides({{2, op.rows, op.depth}});
@@ -66,6 +74,10 @@ Program repeat(void (EdgeMaker::*add)(), uint64_t seed, int count) {
 
 Program tile_edge_convolutions(uint64_t seed, int count) { return repeat(&EdgeMaker::add_convolution, seed, count); }
 
+Program patched_convolutions(uint64_t seed, int count) {
+  return repeat(&EdgeMaker::add_patched_convolution, seed, count);
+}
+
 Program tile_edge_products(uint64_t seed, int count) { return repeat(&EdgeMaker::add_product, seed, count); }
 
 Program tile_edge_rows(uint64_t seed, int count) { return repeat(&EdgeMaker::add_row_operators, seed, count); }
@@ -75,6 +87,7 @@ Program tile_edge_layers(uint64_t seed, int count) {
   for (int i = 0; i < count; ++i) {
     maker.add_convolution();
     if (i % 4 == 0) maker.add_product();
+    if (i % 8 == 1) maker.add_patched_convolution();
     if (i % 8 == 0) maker.add_row_operators();
   }
   return maker.finish();

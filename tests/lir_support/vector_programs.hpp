@@ -18,4 +18,7 @@ namespace itc::lir::testing {
 /// A few of all these, for tests that compile each layer: `count` convolutions and about as many other nodes.
 [[nodiscard]] Program tile_edge_layers(uint64_t seed, int count);
 
+/// 3x3 layers with a stride of 1, of which most suit Winograd.
+[[nodiscard]] Program patched_convolutions(uint64_t seed, int count);
+
 }  // namespace itc::lir::testing

@@ -41,10 +41,12 @@ Target simd_target(std::string_view name, lir::Isa isa) {
   const auto kernels = [isa](const Site& site) {
     std::vector<Kernel> offered;
     for (const int64_t most_rows : {0, 1, 8}) {
-      if (const auto offer = lir::simd::offer(site.program, site.node, {isa, true, most_rows})) {
+      if (const auto offer = lir::simd::offer(site.program, site.node, {isa, true, most_rows, false})) {
         offered.push_back(kernel_of(site, isa, *offer));
       }
     }
+    const auto fastest = lir::simd::offer(site.program, site.node, {isa, true});
+    if (fastest && fastest->transforms_weights) offered.push_back(kernel_of(site, isa, *fastest));
     return offered;
   };
   // Memory is plentiful beside such a processor, so the plan is chosen almost by speed alone.

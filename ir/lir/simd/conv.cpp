@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "ir/lir/simd/conv_layout.hpp"
+#include "ir/lir/simd/winograd.hpp"
 
 namespace itc::lir::simd {
 namespace {
@@ -36,9 +37,10 @@ class Packer {
     const int64_t steps = l_.steps();
     Bytes packed(l_.blocks() * steps * step_bytes);
     for_each_output([&](int64_t block, int64_t position, int64_t output) {
-      const Bytes row = row_of(output);
+      const Bytes row = l_.patch_group > 0 ? winograd_row(t_.x(1), l_, output) : row_of(output);
+      const bool is_stored_so = l_.patch_group > 0 || (l_.w_planes == 1 && stored_size == 1);
       for (int64_t plane = 0; plane < l_.w_planes; ++plane) {
-        const Bytes bytes = l_.w_planes == 1 && stored_size == 1 ? row : plane_of(row, plane, stored_size);
+        const Bytes bytes = is_stored_so ? row : plane_of(row, plane, stored_size);
         const int64_t lane = (position / v_.lanes() * l_.w_planes + plane) * v_.lanes() + position % v_.lanes();
         std::byte* to = &packed[block * steps * step_bytes + lane * lane_bytes];
         for (int64_t step = 0; step < steps; ++step, to += step_bytes) {
@@ -157,9 +159,8 @@ Bytes to_nibbles(const Bytes& weights, int64_t per_vector) {
 /// Weights that outgrow the second cache are fetched a block ahead, a little with each step of each tile.
 int64_t prefetch_step(const ConvLayout& l) {
   constexpr int64_t kCachedBytes = 64 << 10;
-  const int64_t tiles = l.band_pixels() * l.x_size / l.v.tile_rows(l.vectors);
-  if (l.depthwise || tiles == 0 || l.blocks() * l.block_bytes() <= kCachedBytes) return 0;
-  return std::min<int64_t>(divide_up(l.block_bytes(), tiles * l.steps()), 64);
+  if (l.depthwise || l.tiles() == 0 || l.blocks() * l.block_bytes() <= kCachedBytes) return 0;
+  return std::min<int64_t>(divide_up(l.block_bytes(), l.tiles() * l.steps()), 64);
 }
 
 KernelCall bind(const Conv& op, const Operands& t, const ConvLayout& l, const Request& request) {
@@ -210,10 +211,15 @@ KernelCall bind(const Conv& op, const Operands& t, const ConvLayout& l, const Re
   ITC_SET(call, group_step, pixel_bytes / l.groups);
   ITC_SET(call, group_outputs, l.group_outputs);
   ITC_SET(call, block_bytes, l.block_bytes());
+  ITC_SET(call, patch_group, l.patch_group);
+  ITC_SET(call, point_step, l.patch_group > 0 ? l.point_bytes() : 0);
   if (l.w_bits == 4) weights = to_nibbles(weights, l.v.lanes() * l.v.depth);
-  KernelCall bound = call.finish(ITC_SIMD(l.v, conv), l.x_size * l.plane_bytes(), t.in(),
-                                 KernelCall::Array{"weights", 1, std::move(weights)}, packer.constants(),
-                                 packer.padding(), t.out(), KernelCall::Scratch{});
+  const auto finish = [&](const char* kernel, const char* header, auto function) {
+    return call.finish(kernel, header, function, l.scratch_bytes(), t.in(),
+                       KernelCall::Array{"weights", 1, std::move(weights)}, packer.constants(), packer.padding(),
+                       t.out(), KernelCall::Scratch{});
+  };
+  KernelCall bound = l.patch_group > 0 ? finish(ITC_SIMD(l.v, winograd)) : finish(ITC_SIMD(l.v, conv));
   if (request.most_rows > 0) bound.kernel += "_row";
   return bound;
 }
@@ -259,10 +265,18 @@ std::optional<Offer> offer_conv(const Conv& op, const Operands& t, const Request
   constexpr int64_t kSmallBytes = 64 << 10;
   const bool is_reused = layout->band_pixels() >= 12 && layout->blocks() * layout->block_bytes() <= kSmallBytes;
   if (layout->v.staged_size() == 2 && layout->w_bits == 8 && is_reused) layout->w_bits = 16;
-  return Offer{.cycles = std::llround(layout->cycles()),
+  double cycles = layout->cycles();
+  if (request.winograd && request.most_rows == 0) {
+    if (const std::optional<ConvLayout> faster = lay_out_winograd(op, t.x(1), *layout)) {
+      cycles *= winograd_share(*faster);
+      layout = faster;
+    }
+  }
+  return Offer{.cycles = std::llround(cycles),
                .constant_bytes = layout->blocks() * (layout->block_bytes() + 12 * layout->block_outputs()),
-               .scratch_bytes = layout->x_size * layout->plane_bytes(),
+               .scratch_bytes = layout->scratch_bytes(),
                .rows = request.most_rows > 0 ? layout->band_rows : 0,
+               .transforms_weights = layout->patch_group > 0,
                .bind = [&op, t, l = *layout, request] { return bind(op, t, l, request); }};
 }
 

@@ -46,6 +46,11 @@ int64_t ConvLayout::lines() const {
   return ((band_rows - 1) * rows.stride + (tap_rows - 1) * tap_stride()) / line_stride() + 1;
 }
 
+int64_t ConvLayout::scratch_bytes() const {
+  if (patch_group == 0) return x_size * plane_bytes();
+  return plane_bytes() + kWinogradPoints * patch_group * (vectors * v.bytes + tiles() * point_bytes());
+}
+
 double ConvLayout::cycles() const {
   const int64_t staged = x_size * lines() * line_bytes();
   const int64_t weights = blocks() * block_bytes();

@@ -4,6 +4,8 @@
 
 namespace itc::lir::simd {
 
+inline constexpr int64_t kWinogradPoints = 36;
+
 /// How kernels/simd/conv.h runs a Conv: what is staged at a time, and how the weights are cut into blocks.
 struct ConvLayout {
   Vectors v;
@@ -29,8 +31,11 @@ struct ConvLayout {
   int64_t channels = 1;  ///< Of the input.
   int64_t band_rows = 1;
 
+  /// If not 0, kernels/simd/winograd.h runs the layer, and multiplies this many patches at a time.
+  int64_t patch_group = 0;
+
   /// The dot products that an output lane takes.
-  [[nodiscard]] int64_t steps() const { return tap_rows * tap_columns * run; }
+  [[nodiscard]] int64_t steps() const { return (patch_group > 0 ? kWinogradPoints : tap_rows * tap_columns) * run; }
   [[nodiscard]] int64_t block_outputs() const { return vectors / w_planes * v.lanes(); }
   [[nodiscard]] int64_t blocks() const { return groups * divide_up(group_outputs, block_outputs()); }
   [[nodiscard]] int64_t block_bytes() const { return steps() * vectors * v.lanes() * v.depth * w_bits / 8; }
@@ -52,7 +57,15 @@ struct ConvLayout {
   [[nodiscard]] int64_t lines() const;
   /// Has room for staging and for tiles to run over.
   [[nodiscard]] int64_t plane_bytes() const { return round_up(lines() * line_bytes() + 4 * v.bytes, 64); }
+  [[nodiscard]] int64_t scratch_bytes() const;
   [[nodiscard]] double cycles() const;
+
+  [[nodiscard]] int64_t patches() const { return divide_up(band_rows, 4) * divide_up(columns.output, 4); }
+  [[nodiscard]] int64_t point_bytes() const { return round_up(2 * channels, v.bytes); }
+  /// The large tiles that one block of weights serves in a band.
+  [[nodiscard]] int64_t tiles() const {
+    return patch_group > 0 ? divide_up(patches(), patch_group) : band_pixels() * x_size / v.tile_rows(vectors);
+  }
 };
 
 /// Completes a layout whose number formats are set. With `most_rows`, bands are whole rows of the operator's output and

@@ -3,8 +3,8 @@
 #ifdef __x86_64__
 #include "kernels/simd/avx2.h"
 #include "kernels/simd/library/members.h"
+#include "kernels/simd/winograd.h"
+const itc_simd_library itc_avx2_library = {ITC_MEMBERS, itc_simd_winograd};
 #else
-#define ITC_MEMBERS 0
+const itc_simd_library itc_avx2_library = {0};
 #endif
-
-const itc_simd_library itc_avx2_library = {ITC_MEMBERS};

@@ -19,6 +19,8 @@ typedef struct {
   void (*softmax)(const itc_simd_softmax_params*, const int32_t*, const void*, const int32_t*, const int32_t*,
                   const void*, void*, void*);
   void (*table)(const itc_simd_table_params*, const void*, const void*, void*);
+  /* Null unless lanes hold 16-bit factors. */
+  void (*winograd)(const itc_simd_conv_params*, const void*, const void*, const void*, const void*, void*, void*);
 } itc_simd_library;
 
 /* Those of another architecture hold null pointers. */

@@ -46,6 +46,31 @@ BOOST_AUTO_TEST_CASE(equal_the_portable_ones_around_each_tile_size) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(winograd_equals_the_portable_kernel) {
+  const Program program = patched_convolutions(5, 60);
+  const auto transforms = [&](const Node& node) {
+    return simd::offer(program, node, {Isa::Avx2}).value_or(simd::Offer{}).transforms_weights;
+  };
+  BOOST_TEST(std::ranges::count_if(program.nodes, transforms) > 20);
+  check_against_portable(program);
+}
+
+BOOST_AUTO_TEST_CASE(winograd_takes_only_sums_that_it_can_recover) {
+  for (const int64_t channels : {227, 228}) {
+    ProgramMaker maker(0);
+    const Window window = ProgramMaker::window(16, 3, 1, 1);
+    const TensorId x = maker.input({1, 16, 16, channels}, {.min = -128, .max = 127, .bits = 8});
+    const Conv op{
+        1, window, window, channels, 16, 1, std::vector<int32_t>(channels), Shape(16), std::vector(16, 1 << 14), 33};
+    const Quantizer bytes = maker.tensor(x).quantizer;
+    maker.node(op, {x, maker.constant({16, 3, 3, channels}, bytes, Shape(144 * channels, -128))}, {1, 16, 16, 16},
+               bytes);
+    const Program program = maker.finish();
+    BOOST_TEST(simd::offer(program, program.nodes[0], {Isa::Avx2})->transforms_weights == (channels == 227));
+    check_against_portable(program);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(equal_the_portable_ones_for_any_geometry) {
   check_against_portable(random_nodes(4, operator_names(), 300));
   for (uint64_t seed = 0; seed < 8; ++seed) check_against_portable(random_network(seed, 10));
