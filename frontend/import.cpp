@@ -20,6 +20,7 @@ using Signature = std::vector<ModelInput>;
 
 /// Rounding differences grow through a whole model, but a wrong guess about the batch changes its results entirely.
 constexpr double kSameModel = 0.05;
+constexpr double kSameKernels = 1e-4;
 
 /// Integers are 0 or 1, which suits masks and any table with two rows; `only_zeros` suits the rest.
 Tensors examples_for(const Signature& signature, bool only_zeros) {
@@ -63,6 +64,11 @@ Signature with_batch(Signature signature, int64_t batch) {
   return signature;
 }
 
+/// The axis of a result that counts the rows of the batch.
+int64_t batch_axis_of(const at::Tensor& result, const Shape& one_row) {
+  return std::ranges::mismatch(result.sizes(), one_row).in1 - result.sizes().begin();
+}
+
 /// Whether a graph for a batch of one gives, for the first and last row, what the model gave for a whole batch.
 bool gives_same_rows(const hir::Graph& graph, const Tensors& batch, const Tensors& results) {
   const int64_t size = batch[0].size(0);
@@ -73,10 +79,28 @@ bool gives_same_rows(const hir::Graph& graph, const Tensors& batch, const Tensor
   const hir::Tensors outputs = hir::run(graph, samples);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const at::IntArrayRef shape = results.at(i).sizes();
-    const int64_t axis = std::ranges::mismatch(shape, graph[graph.outputs[i].value].shape).in1 - shape.begin();
+    const int64_t axis = batch_axis_of(results[i], graph[graph.outputs[i].value].shape);
     if (graph.outputs[i].length || axis == std::ssize(shape) || shape[axis] % size != 0) return false;
     const at::Tensor expected = results[i].unflatten(axis, {size, -1}).index_select(axis, rows).movedim(axis, 0);
     if (!agree(expected, outputs[i], kSameModel)) return false;
+  }
+  return true;
+}
+
+/// Whether the first and the last row give the same results among copies of themselves. Both runs take the same
+/// kernels, so this sees a slight influence of the other rows.
+bool keeps_rows_apart(Model& model, const hir::Graph& graph, const Tensors& batch, const Tensors& results) {
+  const int64_t size = batch[0].size(0);
+  for (const int64_t row : {int64_t{0}, size - 1}) {
+    Tensors copies;
+    for (const at::Tensor& input : batch) copies.push_back(input.narrow(0, row, 1).expand_as(input).contiguous());
+    Tracer untraced(nullptr);
+    const Tensors again = untraced.run([&] { return model.run(untraced, copies); });
+    for (size_t i = 0; i < results.size(); ++i) {
+      const int64_t axis = batch_axis_of(results[i], graph[graph.outputs[i].value].shape);
+      const auto own = [&](const at::Tensor& all) { return all.unflatten(axis, {size, -1}).select(axis, row); };
+      if (!agree(own(results[i]), own(again.at(i)), kSameKernels)) return false;
+    }
   }
   return true;
 }
@@ -96,7 +120,8 @@ std::optional<hir::Graph> trace_one_row(Model& model, Signature signature) {
     }
     baked.start_batch_of_one();
     hir::Graph graph = trace(model, with_batch(signature, 1), is_free ? nullptr : &baked);
-    if (gives_same_rows(graph, batch, results)) return graph;
+    if (gives_same_rows(graph, batch, results) && (is_free || keeps_rows_apart(model, graph, batch, results)))
+      return graph;
   } catch (const UserError&) {
     return std::nullopt;
   }

@@ -26,6 +26,8 @@ Values recurrent(Call& call) {
                                            {"bidirectional", call.flag("bidirectional")}});
   const auto steps_first = [&](const Value& x) { return call.flag("batch_first") ? transpose(x, 0, 1) : x; };
   Value x = steps_first(call[0]);
+  // LibTorch's LSTM does not check this.
+  supported_if(states[0].size(1) == x.size(1), "its state has another batch size than its input");
   Values last_hidden;
   Values last_cell;
   for (int64_t layer = 0; layer < call.integer("num_layers"); ++layer) {

@@ -83,6 +83,11 @@ bool cancels(const hir::Normalize& op, const at::Tensor& x) {
          ((rows - mean).square().mean(-1, true) + op.epsilon).lt(mean.square() * 1e-3).any().item<bool>();
 }
 
+/// ONNX Runtime's functions are exact to float32's last bits of their argument, which is coarse in a far tail.
+bool stays_in_tail(const hir::Value& result, const at::Tensor& x) {
+  return result.type == at::kFloat && result.quantizer->scale < 0x1p-23 * x.abs().max().item<double>();
+}
+
 /// Whether float32 gives the graph no one result on these samples, in a way that disturbed roundings do not show.
 bool is_fragile(const hir::Graph& graph, const hir::Tensors& samples) {
   const hir::Edges edges(graph);
@@ -91,7 +96,9 @@ bool is_fragile(const hir::Graph& graph, const hir::Tensors& samples) {
     if (!x.is_floating_point() || !graph[id].quantizer) return x;
     at::Tensor rounded = hir::fake_quantize(x, *graph[id].quantizer);
     for (const int reader : edges.readers[id]) {
-      if (const auto* unary = graph.nodes[reader].as<hir::Unary>()) found |= jumps_inside(unary->formula);
+      if (const auto* unary = graph.nodes[reader].as<hir::Unary>()) {
+        found |= jumps_inside(unary->formula) || stays_in_tail(graph[graph.nodes[reader].outputs[0]], rounded);
+      }
       if (const auto* normalize = graph.nodes[reader].as<hir::Normalize>()) found |= cancels(*normalize, rounded);
     }
     return rounded;

@@ -231,6 +231,7 @@ std::vector<std::string> calibrate(hir::Graph& graph, const std::vector<Group>& 
        widen(graph, groups, calibration.narrow_groups(*sensitivities), distance, fidelity, widen_group)) {
     widened.push_back(groups[index].name);
   }
+  calibration.limit_steps_of_means();
   return widened;
 }
 

@@ -62,6 +62,21 @@ BOOST_AUTO_TEST_CASE(a_mean_that_cancels) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(rows_of_a_batch_that_touch_slightly) {
+  check_passes([](Growth& g) {
+    const Ref x = normal(g, {2, 40});
+    g.call("add.Tensor", {x, g.call("mean", {x}), 0.1});
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_constant_state_for_a_batch_of_two) {
+  check_passes([](Growth& g) {
+    const Refs states{g.constant(g.normal({1, 2, 3})), g.constant(g.normal({1, 2, 3}))};
+    const Refs weights{g.constant(g.normal({12, 2})), g.constant(g.normal({12, 3}))};
+    g.call("alias", {g.call("lstm.input", {normal(g, {2, 8, 2}), states, weights, false, 1, 0.0, false, false, true})});
+  });
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace
