@@ -78,7 +78,7 @@ void fit_weights(hir::Graph& graph, const hir::Graph& reference, const hir::Samp
   for (int position = 0; position < std::ssize(graph.nodes); ++position, progress.advance()) {
     const hir::Node& node = graph.nodes[position];
     std::optional<Moments> moments;
-    if (can_be_fitted(node)) {
+    if (can_be_fitted(node) && !graph[node.inputs[0]].is_constant()) {
       exact.advance_to(position);
       rounded.advance_to(position);
       const std::optional<hir::ValueId> addend = addend_of(graph, edges, position);

@@ -77,6 +77,13 @@ BOOST_AUTO_TEST_CASE(a_constant_state_for_a_batch_of_two) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(fitting_a_layer_whose_input_rewrites_make_constant) {
+  const auto generate = [](Growth& g) {
+    g.call("conv2d", {g.call("triu", {normal(g, {1, 2, 4, 1}), 1}), g.constant(g.normal({2, 2, 1, 1}))});
+  };
+  check_passes(generate, {.effort = quant::Effort::Normal});
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace
