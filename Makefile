@@ -1,4 +1,5 @@
 ITC_ENV ?= $(CURDIR)/.env
+BENCH_ENV ?= $(ITC_ENV)-bench
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
@@ -11,8 +12,10 @@ build: build/build.ninja
 	cmake --build build -j $(JOBS) --target itc-quant
 
 $(STAMP): environment.yml
+$(BENCH_ENV)/.environment.yml: bench/environment.yml
+$(STAMP) $(BENCH_ENV)/.environment.yml:
 	@test -n "$(CONDA)" || { echo "itc-quant needs micromamba, mamba or conda: see https://mamba.readthedocs.io"; exit 2; }
-	cmp -s $< $@ || $(CONDA) env create --yes --quiet --prefix "$(ITC_ENV)" --file $<
+	cmp -s $< $@ || $(CONDA) env create --yes --quiet --prefix "$(@D)" --file $<
 	cp $< $@
 
 build/build.ninja: $(STAMP)
@@ -50,8 +53,12 @@ format: $(STAMP)
 	clang-format -i $(C_FILES)
 	ruff format .
 
-bench: build
-	python bench/run.py build/itc-quant "$(SHARED)"
+BENCHES ?= cpu tool_speed mcu aarch64_instructions accuracy onnx_exports samples overheads public_models
+
+bench: build $(BENCH_ENV)/.environment.yml
+	@test -d "$(SHARED)/zoo" || { echo "give the folder that holds zoo/ and mcu/: make bench SHARED=DIR"; exit 2; }
+	status=0; for name in $(BENCHES); do \
+	  "$(BENCH_ENV)/bin/python" bench/$$name.py build/itc-quant "$(SHARED)" || status=1; done; exit $$status
 
 clean:
 	rm -rf build

@@ -1,6 +1,6 @@
 """Times the generated C beside ONNX Runtime and LiteRT, on one thread at batch 1. See docs/cpu-speed.md.
 
-Needs the packages of bench/requirements.txt. The status is 1 if the C and the interpreter differ.
+Needs the packages of bench/environment.yml. The status is 1 if the C and the interpreter differ.
 """
 
 import argparse

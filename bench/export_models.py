@@ -1,6 +1,6 @@
 """Exports public models, unedited, with samples: export_models.py SHARED OUT [NAME...]
 
-Each OUT/NAME gets model.pt2, calib.npz and eval.npz. Needs the packages of bench/requirements.txt.
+Each OUT/NAME gets model.pt2, calib.npz and eval.npz. Needs the packages of bench/environment.yml.
 """
 
 import csv

@@ -1,6 +1,6 @@
 """Exports public models, quantizes them, judges the integer model against PyTorch, verifies the C, and prints a table.
 
-Needs the packages of bench/requirements.txt. The status is 1 if a model misses its bar.
+Needs the packages of bench/environment.yml. The status is 1 if a model misses its bar.
 """
 
 import argparse

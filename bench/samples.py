@@ -1,4 +1,4 @@
-"""Reading samples and C arrays: agreement with torchvision, CPU time and memory. Needs bench/requirements.txt."""
+"""Reading samples and C arrays: agreement with torchvision, CPU time and memory. Needs bench/environment.yml."""
 
 import os
 import tempfile
