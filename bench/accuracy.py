@@ -67,7 +67,7 @@ def print_margins(bench: Bench, peer_rows: dict[str, str]) -> None:
         margins = [result.sqnr - bench.best_peer(model, precision) for model, result in results.items()]
         bits = " ".join(f"{result.bits_per_weight:.1f}" for result in results.values())
         seconds = max(result.cpu_seconds for result in results.values())
-        summary = f"{mean(margins):+.1f} dB", f"{min(margins):+.1f} dB", bits, f"{seconds:.0f}"
+        summary = f"{mean(margins):+.2f} dB", f"{min(margins):+.1f} dB", bits, f"{seconds:.0f}"
         print_row(f"`{options}`", *results.values(), *summary)
 
 

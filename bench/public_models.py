@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import transformers.modeling_outputs  # noqa: F401  torch.export.load needs its classes registered.
 from export_models import MODELS, Arrays, call_arguments, export
 from support import argument_parser, measured, print_head, print_row
 from torch.utils._pytree import tree_leaves

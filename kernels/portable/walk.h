@@ -28,4 +28,17 @@ ITC_INLINE int32_t itc_load_view(const void* data, const itc_view* view, int32_t
   return itc_load(data, view->size, start + row * view->row_stride + column * view->column_stride);
 }
 
+/* Runs the block with the elements `u` and `v` of the views `p.a` and `p.b`, and their `index` in the output. */
+#define ITC_FOR_PAIRS(p, axes, a_data, b_data, ...)                                                             \
+  for (int32_t plane = 0, index = 0; plane < (p).walk.planes; ++plane) {                                        \
+    const int32_t a0 = itc_plane_start(&(p).walk, axes, 0, &(p).a, plane);                                      \
+    const int32_t b0 = itc_plane_start(&(p).walk, axes, 1, &(p).b, plane);                                      \
+    for (int32_t i = 0; i < (p).walk.rows; ++i) {                                                               \
+      for (int32_t j = 0; j < (p).walk.columns; ++j, ++index) {                                                 \
+        const int64_t u = itc_load_view(a_data, &(p).a, a0, i, j), v = itc_load_view(b_data, &(p).b, b0, i, j); \
+        __VA_ARGS__                                                                                             \
+      }                                                                                                         \
+    }                                                                                                           \
+  }
+
 #endif

@@ -55,7 +55,7 @@ Quantized tune_model(Quantized model, const std::vector<Group>& groups, const hi
       hir::spread(samples, static_cast<int64_t>(std::clamp(kMostElements / sample_elements, 8.0, 4096.0)));
   const Tensors inputs = pool.read(0, pool.count);
   const bool uses_labels = has_class_labels(model.graph, pool);
-  const Schedule schedule(model.graph, 1.5e12, 1000);
+  const Schedule schedule(model.graph, 3e12, 2000);
   Trainable trainable(model.graph, groups, options, schedule.steps);
   // Labels count for as much as the error that is left, so that they choose among models that are about as close.
   const double label_weight = uses_labels ? fidelity.distance(model.graph) / 2 : 0;
