@@ -25,6 +25,8 @@ class Dialect {
   virtual Id carry(Id x, const Quantizer& quantizer) = 0;
   /// The result of a Softmax over `length` elements, made ready to be rounded to the quantizer.
   virtual Id before_rounding_shares(Id shares, const Quantizer& /*quantizer*/, int64_t /*length*/) { return shares; }
+  /// The left operand of a MatMul, made ready to be multiplied.
+  virtual Id before_product(Id x, const Quantizer& /*quantizer*/) { return x; }
 
   virtual Id constant(const at::Tensor& values, const Quantizer& quantizer) = 0;
   /// A Gather from a constant table.

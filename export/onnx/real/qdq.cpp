@@ -76,6 +76,16 @@ class Qdq final : public Dialect {
     return storage.is_byte() && (is_symmetric_ || overflows) ? builder_.add("Abs", {shares}) : shares;
   }
 
+  // ONNX Runtime turns int8 activations into uint8, whose products with int8 can saturate, unless their zero point is
+  // implicit. Its other passes misread an implicit one, so it stands only directly before the product.
+  Id before_product(Id x, const Quantizer& quantizer) override {
+    const Storage storage = storage_for(quantizer, is_symmetric_);
+    if (storage.type != at::kChar || only_for_vnni_) return x;
+    std::vector<Id> inputs = operands(quantize(x, quantizer, storage), quantizer, storage);
+    inputs.pop_back();
+    return builder_.add("DequantizeLinear", inputs);
+  }
+
   Id constant(const at::Tensor& values, const Quantizer& quantizer) override {
     const Storage storage = storage_for(quantizer, is_symmetric_);
     return dequantize(builder_.constant(stored(values, quantizer, storage)), quantizer, storage);
@@ -103,7 +113,7 @@ class Qdq final : public Dialect {
                            2 * largest_input * largest_weight > std::numeric_limits<int16_t>::max();
     if (!saturates || only_for_vnni_) return {x, weights(dense)};
     // Those who ask for signed activations want signed weights too.
-    return is_symmetric_ ? Factors{kept_signed(x, input, storage), weights(dense)} : Factors{x, made_unsigned(dense)};
+    return is_symmetric_ ? Factors{before_product(x, input), weights(dense)} : Factors{x, made_unsigned(dense)};
   }
 
   Id bias(const hir::Weights& weights, float input_scale) override {
@@ -148,13 +158,6 @@ class Qdq final : public Dialect {
     };
     const Id integers = builder_.add("Clip", {quantize(x, quantizer, storage), limit(clamp.low), limit(clamp.high)});
     return dequantize(integers, quantizer, storage);
-  }
-
-  /// ONNX Runtime turns int8 activations into uint8, unless their zero point is implicit.
-  Id kept_signed(Id x, const Quantizer& quantizer, const Storage& storage) {
-    std::vector<Id> inputs = operands(quantize(x, quantizer, storage), quantizer, storage);
-    inputs.pop_back();
-    return builder_.add("DequantizeLinear", inputs);
   }
 
   /// ONNX Runtime folds a pair of quantizers into a constant only with an operator between them.

@@ -22,7 +22,10 @@ Id via_integers(Builder& builder, Id x, at::ScalarType type, const Write& write_
 void write(const hir::MatMul& /*op*/, const Site& site) {
   // The rows of b are not those of the result, where the samples may be.
   const bool in_rows = site.batch_axis() && site.batch_axis()->axis >= site.output().rank() - 2;
-  site.finish(site.builder.add("MatMul", {site.read_broadcast(0), in_rows ? site.read(1) : site.read_broadcast(1)}));
+  Id a = site.read_broadcast(0);
+  if (const Quantizer* left = site.values.quantizer(site.node.inputs[0]))
+    a = site.values.dialect.before_product(a, *left);
+  site.finish(site.builder.add("MatMul", {a, in_rows ? site.read(1) : site.read_broadcast(1)}));
 }
 
 void write(const hir::Affine& op, const Site& site) {

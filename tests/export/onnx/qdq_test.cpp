@@ -106,6 +106,15 @@ BOOST_AUTO_TEST_CASE(a_second_quantizer_is_not_merged_with_the_first) {
   check_qdq(y, at::rand({4, 1, 1}), 0.041);
 }
 
+BOOST_AUTO_TEST_CASE(a_signed_product_with_a_constant_does_not_saturate) {
+  const ValueId x = input({1, 2, 4});
+  const ValueId constant = graph.add_constant(at::full({4, 1}, 127.0F));
+  const ValueId y = add(hir::MatMul{}, {x, constant});
+  graph[x].quantizer = graph[constant].quantizer = {1, 0, -128, 127, 8};
+  graph[y].quantizer = {512, 0, -128, 127, 8};
+  check_qdq(y, at::full({1, 1, 2, 4}, 120.0F), 512);
+}
+
 BOOST_AUTO_TEST_CASE(a_flat_softmax_keeps_its_fine_steps) {
   const ValueId x = input({1, 4});
   const ValueId y = add(hir::Softmax{1}, {x});
