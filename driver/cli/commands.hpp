@@ -1,6 +1,7 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>
@@ -32,6 +33,9 @@ using Action = std::function<Status()>;
 [[nodiscard]] Action declare_verify(CLI::App& app);
 [[nodiscard]] Action declare_completion(CLI::App& app);
 [[nodiscard]] Action declare_serve(CLI::App& app);
+
+/// What `itc-quant verify FOLDER` does.
+[[nodiscard]] Status verify_folder(const std::filesystem::path& folder);
 
 CLI::Option* add_input_shape_option(CLI::App& app, std::vector<Shape>& shapes);
 

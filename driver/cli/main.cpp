@@ -19,8 +19,7 @@ namespace itc::cli {
 namespace {
 
 constexpr const char* kExamples = R"(  itc-quant --bits 8 --narrow model.pt
-  itc-quant model.pt2 --calib calib.npz --eval test.npz --target cortex-m4 --ram 64k
-  itc-quant verify model.quant
+  itc-quant model.pt2 --calib calib.npz --eval test.npz --target cortex-m4 --ram 64k --verify
 )";
 
 void add_common_options(CLI::App& app, bool& quiet) {

@@ -24,6 +24,7 @@ struct Arguments {
   std::optional<double> percentile;
   std::filesystem::path config;
   bool list_rewrites = false;
+  bool verifies = false;
   bool quiet = false;
 };
 
@@ -161,6 +162,8 @@ Status quantize(CLI::App& app, Arguments& arguments) {
     return kDone;
   }
   if (settings.model.empty()) throw UserError("no model file is given; try itc-quant model.pt, or itc-quant --help");
+  if (arguments.verifies && settings.formats.empty()) settings.formats = {Format::Onnx, Format::C};
+  if (arguments.verifies && !settings.formats.contains(Format::C)) throw UserError("--verify needs c in --format");
   if (!arguments.quiet) show_progress();
   const Report report = quantize_model(std::move(settings));
   if (!arguments.quiet) {
@@ -171,7 +174,8 @@ Status quantize(CLI::App& app, Arguments& arguments) {
     for (const std::string& warning : report.warnings) fmt::print(stderr, "itc-quant: {}\n", printable(warning));
   }
   for (const std::string& failure : report.failures) fmt::print(stderr, "itc-quant: {}\n", printable(failure));
-  return report.failures.empty() ? kDone : kCheckFailed;
+  const Status verified = arguments.verifies ? verify_folder(report.settings.folder) : kDone;
+  return report.failures.empty() ? verified : kCheckFailed;
 }
 
 }  // namespace
@@ -190,6 +194,7 @@ Action declare_quantize(CLI::App& app, std::vector<std::string> command) {
   declare_precision(app, *arguments);
   declare_accuracy(app, *arguments);
   declare_output(app, arguments->settings);
+  app.add_flag("--verify", arguments->verifies, "Then check the C, as the command verify does");
   app.option_defaults()->group("General");
   add_path(app, "--config", arguments->config, "Read options from a TOML file; the command line wins")
       ->type_name("FILE");

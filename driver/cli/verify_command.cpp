@@ -84,6 +84,8 @@ Status verify(const Arguments& arguments) {
 
 }  // namespace
 
+Status verify_folder(const std::filesystem::path& folder) { return verify({.folder_or_file = folder}); }
+
 Action declare_verify(CLI::App& app) {
   const auto arguments = std::make_shared<Arguments>();
   app.add_option("DIR", arguments->folder_or_file, "The folder that the quantizer wrote")->required()->type_name("");

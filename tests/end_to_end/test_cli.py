@@ -31,6 +31,12 @@ def test_default_run_names_its_files_and_records_itself():
     assert f"{report['arena_bytes']} bytes" in done.stdout
 
 
+def test_one_command_also_verifies():
+    assert "equals the interpreter bit for bit" in quantize("--verify").stdout
+    assert "needs c" in quantize("--verify", "--format", "onnx", out="other", status=2).stderr
+    assert not Path("other").exists()
+
+
 def test_model_files_depend_on_no_path_and_stale_ones_go():
     done = quantize("--format", ALL_FORMATS, "--name", "m", "--quiet")
     assert done.stdout == done.stderr == ""
