@@ -29,6 +29,7 @@ std::map<std::string, LayerCosts> measure_layers(const hir::Graph& graph, const 
   const auto layers = static_cast<double>(std::max<int64_t>(std::ranges::count_if(graph.nodes, can_be_fitted), 1));
   const Fidelity fidelity(graph, hir::affordable(graph, samples, 3e11 / layers, 4, 128));
   const std::vector<int> planned = plan_weights(graph, options);
+  constexpr int kSurveyBits = 8;  // Ranking the layers takes fewer rows than fitting narrow weights.
   Wavefront exact(graph, reservoir_of(graph, samples));
   std::map<std::string, LayerCosts> found;
   Progress progress("measuring each layer", std::ssize(graph.nodes));
@@ -37,7 +38,7 @@ std::map<std::string, LayerCosts> measure_layers(const hir::Graph& graph, const 
     const std::string& id = graph.layers[node.layer].id;
     if (!can_be_fitted(node) || options.layer_weight_bits.contains(id)) continue;
     exact.advance_to(position);
-    const Moments moments = measure_moments(node.op, {exact[node.inputs[0]], exact[node.inputs[0]]});
+    const Moments moments = measure_moments(node.op, kSurveyBits, {exact[node.inputs[0]], exact[node.inputs[0]]});
     const hir::Weights& weights = *hir::weights_of(node.op)[0];
     const WeightRounder rounder(weights, conv_groups(node), std::nullopt, &moments, options);
     const WeightRounder::Result probe = rounder.round(kProbeBits);

@@ -6,12 +6,29 @@
 
 #include "ir/error.hpp"
 #include "ir/hir/batches.hpp"
+#include "quant/tuning/variations.hpp"
 #include "quant/wavefront.hpp"
 #include "quant/weights/round_weights.hpp"
 #include "quant/widths.hpp"
 
 namespace itc::quant {
 namespace {
+
+constexpr double kReservoirBytes = 4e8;
+constexpr double kReservoirTime = 6e11;
+
+/// Late convolutions have long windows and few positions, so narrow weights would be fitted to chance. Their tensors
+/// are small, which leaves room for varied copies of the samples.
+bool wants_more_samples(const hir::Graph& graph, int position, int bits, int64_t held, int64_t more) {
+  constexpr int64_t kRowsPerColumn = 16;
+  const hir::Node& node = graph.nodes[position];
+  if (bits >= 8 || node.as<hir::Conv>() == nullptr) return false;
+  const at::Tensor& weights = node.as<hir::Conv>()->weights.values;
+  const int64_t rows = held * element_count(graph[node.outputs[0]].shape) / weights.size(0);
+  return rows < kRowsPerColumn * weights[0].numel() &&
+         held + more <= std::min(4 * more, Wavefront::capacity(graph, kReservoirBytes, position)) &&
+         static_cast<double>(held + more) * hir::sample_cost(graph) <= 2 * kReservoirTime;
+}
 
 void round_node(hir::Graph& graph, int position, int bits, const Moments* moments, const Options& options) {
   hir::Node& node = graph.nodes[position];
@@ -54,10 +71,8 @@ bool can_be_fitted(const hir::Node& node) {
 }
 
 hir::Samples reservoir_of(const hir::Graph& graph, const hir::Samples& samples) {
-  constexpr double kBytes = 4e8;
-  constexpr double kTimeBudget = 6e11;
-  return hir::affordable(graph, samples, kTimeBudget, 4,
-                         std::clamp<int64_t>(Wavefront::capacity(graph, kBytes), 4, 256));
+  return hir::affordable(graph, samples, kReservoirTime, 4,
+                         std::clamp<int64_t>(Wavefront::capacity(graph, kReservoirBytes), 4, 256));
 }
 
 void round_to_nearest(hir::Graph& graph, const Options& options) {
@@ -74,6 +89,8 @@ void fit_weights(hir::Graph& graph, const hir::Graph& reference, const hir::Samp
   Wavefront exact(reference, reservoir);
   Wavefront rounded(graph, reservoir);
   const auto twins = [&](hir::ValueId id) { return Twins{exact[id], rounded[id]}; };
+  int64_t held = reservoir.count;
+  std::mt19937_64 random(0);
   Progress progress("rounding weights", std::ssize(graph.nodes));
   for (int position = 0; position < std::ssize(graph.nodes); ++position, progress.advance()) {
     const hir::Node& node = graph.nodes[position];
@@ -81,8 +98,13 @@ void fit_weights(hir::Graph& graph, const hir::Graph& reference, const hir::Samp
     if (can_be_fitted(node) && !graph[node.inputs[0]].is_constant()) {
       exact.advance_to(position);
       rounded.advance_to(position);
+      for (; wants_more_samples(graph, position, widths[position], held, reservoir.count); held += reservoir.count) {
+        hir::Tensors inputs = reservoir.read(0, reservoir.count);
+        for (at::Tensor& input : inputs) input = varied(input, random);
+        for (Wavefront* each : {&exact, &rounded}) each->add(hir::samples_of(inputs));
+      }
       const std::optional<hir::ValueId> addend = addend_of(graph, edges, position);
-      moments = measure_moments(node.op, twins(node.inputs[0]), addend ? twins(*addend) : Twins{});
+      moments = measure_moments(node.op, widths[position], twins(node.inputs[0]), addend ? twins(*addend) : Twins{});
     }
     round_node(graph, position, widths[position], moments ? &*moments : nullptr, options);
   }

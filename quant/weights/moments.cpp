@@ -19,16 +19,19 @@ constexpr int64_t kMostColumns = 8192;
 /// Takes every so-manieth output position, starting elsewhere in each batch.
 class RowPicker {
  public:
-  RowPicker(const hir::Op& layer, const hir::Tensors& input) : conv_(std::get_if<hir::Conv>(&layer)) {
+  RowPicker(const hir::Op& layer, const hir::Tensors& input, int bits) : conv_(std::get_if<hir::Conv>(&layer)) {
     const Tensor& weights = hir::weights_of(layer)[0]->values;
     const int64_t columns = weights[0].numel();
     int64_t rows = 0;
     for (const Tensor& batch : input) rows += batch.numel() / (weights.size(1) * groups());
     if (conv_ != nullptr) rows /= element_count(conv_->window.stride);
-    // Enough rows to keep chance out of the covariance, within limits of time and memory.
+    // Enough rows to keep chance out of the covariance, within limits of time and memory. Narrow weights
+    // lean on it more, and get wider limits.
+    const int64_t products = int64_t{1} << (bits < 8 ? 39 : 35);
+    const int64_t elements = int64_t{1} << (bits < 8 ? 27 : 25);
     const int64_t wanted = std::min({std::max<int64_t>(48 * columns, 6144),
-                                     std::max((int64_t{1} << 35) / (columns * columns * groups()), 2 * columns),
-                                     (int64_t{1} << 25) / (columns * groups()) + 1});
+                                     std::max(products / (columns * columns * groups()), 2 * columns),
+                                     elements / (columns * groups()) + 1});
     const double excess = static_cast<double>(rows) / static_cast<double>(wanted);
     step_ = std::max<int64_t>(1, std::lround(conv_ != nullptr && weights.dim() == 4 ? std::sqrt(excess) : excess));
   }
@@ -115,8 +118,8 @@ Tensor from_matrices(const Tensor& matrices, const Tensor& like) {
   return matrices.reshape(like.movedim(1, -1).sizes()).movedim(-1, 1).contiguous();
 }
 
-Moments measure_moments(const hir::Op& layer, const Twins& input, const Twins& addend) {
-  const RowPicker picker(layer, input.exact);
+Moments measure_moments(const hir::Op& layer, int bits, const Twins& input, const Twins& addend) {
+  const RowPicker picker(layer, input.exact, bits);
   const Tensor weights = as_matrices(hir::weights_of(layer)[0]->values, picker.groups());
   const int64_t outputs = weights.size(1);
   const int64_t columns = weights.size(2);

@@ -28,7 +28,8 @@ struct Twins {
   hir::Tensors rounded;
 };
 
+/// `bits` is the width that the weights will have.
 /// `addend` is the value that is added to the layer's output next, if any: the layer can make up for its error too.
-[[nodiscard]] Moments measure_moments(const hir::Op& layer, const Twins& input, const Twins& addend = {});
+[[nodiscard]] Moments measure_moments(const hir::Op& layer, int bits, const Twins& input, const Twins& addend = {});
 
 }  // namespace itc::quant
