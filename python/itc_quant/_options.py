@@ -45,6 +45,7 @@ class Options(TypedDict, total=False):
     ram: int | str
     flash: int | str
     name: str
+    verify: bool
     config: PathLike
 
 
