@@ -135,7 +135,7 @@ void diagnose(const quant::Quantized& model, const hir::Samples& samples, Report
   ByValue found;
   double total = std::numeric_limits<double>::min();
   hir::reduce_batches(
-      "tracing the error", hir::batch_size(model.reference), samples,
+      "tracing the error", hir::backward_batch_size(model.reference), samples,
       [&](const hir::Tensors& inputs, int64_t first) {
         return examine_batch(model, fidelity, inputs, first, are_fitted);
       },

@@ -8,6 +8,22 @@
 #include "ir/parallel.hpp"
 
 namespace itc::hir {
+namespace {
+
+int64_t samples_in_cache(const Graph& graph, int64_t elements_of_a_sample) {
+  constexpr int64_t kElementsInCache = 200'000;
+  constexpr int64_t kLargestBatch = 32;
+  int64_t largest_weights = 1;
+  for (const Node& node : graph.nodes) {
+    for (const Weights* weights : weights_of(node.op)) {
+      largest_weights = std::max(largest_weights, weights->values.numel());
+    }
+  }
+  // Weights that leave the cache anyway are better shared among more samples.
+  return std::clamp<int64_t>(std::max(kElementsInCache, largest_weights / 2) / elements_of_a_sample, 1, kLargestBatch);
+}
+
+}  // namespace
 
 int64_t mac_count(const Graph& graph, const Node& node) {
   const Shape& shape = graph[node.outputs[0]].shape;
@@ -29,18 +45,15 @@ double sample_cost(const Graph& graph) {
 }
 
 int64_t batch_size(const Graph& graph) {
-  constexpr int64_t kElementsInCache = 200'000;
-  constexpr int64_t kLargestBatch = 32;
   int64_t largest = 1;
-  int64_t largest_weights = 1;
-  for (const Node& node : graph.nodes) {
-    largest = std::max(largest, element_count(graph[node.outputs[0]].shape));
-    for (const Weights* weights : weights_of(node.op)) {
-      largest_weights = std::max(largest_weights, weights->values.numel());
-    }
-  }
-  // Weights that leave the cache anyway are better shared among more samples.
-  return std::clamp<int64_t>(std::max(kElementsInCache, largest_weights / 2) / largest, 1, kLargestBatch);
+  for (const Node& node : graph.nodes) largest = std::max(largest, element_count(graph[node.outputs[0]].shape));
+  return samples_in_cache(graph, largest);
+}
+
+int64_t backward_batch_size(const Graph& graph) {
+  int64_t all = 1;
+  for (const Node& node : graph.nodes) all += element_count(graph[node.outputs[0]].shape);
+  return samples_in_cache(graph, all);
 }
 
 Samples pick(const Samples& samples, std::vector<int64_t> positions) {

@@ -24,6 +24,9 @@ namespace itc::hir {
 /// How many samples to run at once, so that tensors stay in cache.
 [[nodiscard]] int64_t batch_size(const Graph& graph);
 
+/// The same for a backward pass, which holds all tensors at once.
+[[nodiscard]] int64_t backward_batch_size(const Graph& graph);
+
 /// `count` evenly spaced samples, or all if there are no more.
 [[nodiscard]] Samples spread(const Samples& samples, int64_t count);
 

@@ -72,16 +72,16 @@ Sensitivities measure_sensitivity(const hir::Graph& graph, const hir::Samples& a
   };
   Sensitivities total;
   const auto count = static_cast<double>(samples.count);
-  hir::reduce_batches("measuring sensitivity", hir::batch_size(graph), samples, measure,
-                      [&](const Sensitivities& batch) {
-                        for (const auto& [id, part] : batch) {
-                          Sensitivity& sum = total[id];
-                          for (int bin = 0; bin < Bins::kCount; ++bin) {
-                            sum.to_noise[bin] += part.to_noise[bin] / count;
-                            sum.to_clipping[bin] += part.to_clipping[bin] / count;
-                          }
-                        }
-                      });
+  const int64_t size = options.effort == Effort::Fast ? hir::backward_batch_size(graph) : hir::batch_size(graph);
+  hir::reduce_batches("measuring sensitivity", size, samples, measure, [&](const Sensitivities& batch) {
+    for (const auto& [id, part] : batch) {
+      Sensitivity& sum = total[id];
+      for (int bin = 0; bin < Bins::kCount; ++bin) {
+        sum.to_noise[bin] += part.to_noise[bin] / count;
+        sum.to_clipping[bin] += part.to_clipping[bin] / count;
+      }
+    }
+  });
   return total;
 }
 
