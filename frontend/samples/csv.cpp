@@ -71,6 +71,7 @@ class Table {
   }
 
   Columns finish(Request& request) && {
+    if (rows_ == 0) throw UserError("every row of numbers repeats the header, so it has no samples");
     marks_.check();
     for (const char* word : {"total", "grand total", "sum", "mean", "average"}) {
       if (boost::iequals(last_.cells[0], word))

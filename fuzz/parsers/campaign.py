@@ -59,6 +59,7 @@ def parsers(tool: Path, folder: Path) -> dict[str, tuple[str, Callable[[], list[
 def fuzz(fuzzer: Path, entry: str, folder: Path, seconds: int, patience: int) -> bool:
     """Stops after so much CPU time, and says how it went."""
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    limit = seconds + seconds // 50 + 1  # The kernel counts towards it in ticks, which run a little ahead.
     command = [str(fuzzer), "corpus", f"-timeout={patience}", "-rss_limit_mb=4096", "-detect_leaks=0"]
     with (folder / "log").open("w") as log:
         status = subprocess.run(
@@ -66,12 +67,12 @@ def fuzz(fuzzer: Path, entry: str, folder: Path, seconds: int, patience: int) ->
             cwd=folder,
             env=os.environ | {"ITC_PARSER": entry, "ASAN_OPTIONS": "allocator_may_return_null=1:malloc_context_size=0"},
             stderr=log,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds)),
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (limit, limit)),
             check=False,
         ).returncode
     used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     runs = re.findall(r"^#(\d+)\t", (folder / "log").read_text(errors="replace"), re.MULTILINE) or ["0"]
-    has_survived = status == -signal.SIGKILL and used > seconds - 1
+    has_survived = status == -signal.SIGKILL and used >= seconds
     verdict = "survived" if has_survived else f"FAILED, see {folder / 'log'}"
     print(f"{folder.name:12} {used:5.0f} CPU-s  over {runs[-1]:>8} inputs  {verdict}", flush=True)
     return has_survived

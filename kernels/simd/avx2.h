@@ -151,6 +151,13 @@ ITC_VECTOR_INLINE void itc_interleave(const itc_vector rows[4], itc_vector lanes
   lanes[3] = (itc_vector)_mm256_cvtepi8_epi16(_mm256_extracti128_si256(high, 1));
 }
 
+ITC_VECTOR_INLINE void itc_interleave_halves(itc_vector a, itc_vector b, itc_vector lanes[2]) {
+  const __m256i low = _mm256_unpacklo_epi16((__m256i)a, (__m256i)b);
+  const __m256i high = _mm256_unpackhi_epi16((__m256i)a, (__m256i)b);
+  lanes[0] = (itc_vector)_mm256_permute2x128_si256(low, high, 0x20);
+  lanes[1] = (itc_vector)_mm256_permute2x128_si256(low, high, 0x31);
+}
+
 ITC_VECTOR_INLINE itc_vector itc_broadcast(const void* lane) { return itc_splat(*(const itc_unaligned_i32*)lane); }
 
 ITC_VECTOR_INLINE itc_vector itc_operand(const void* lanes) { return itc_load_whole(lanes, 4); }

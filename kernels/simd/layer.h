@@ -22,6 +22,7 @@
  *
  *   itc_store_staged             a vector of bytes as lanes, in order
  *   itc_interleave               ITC_DEPTH vectors of bytes as four of lanes, each with one byte of each
+ *   itc_interleave_halves        at a depth of 2, the same for two vectors of 16-bit elements, as two of lanes
  *   itc_broadcast, itc_operand   one lane for all, or a vector of lanes, in the form that itc_dot takes
  *   itc_weights                  likewise, from weights stored in `bits` each. Those of 4 bits come out times 16;
  *                                the first half of a vector is in the low nibbles

@@ -54,7 +54,7 @@ class Packer {
   }
 
   [[nodiscard]] KernelCall::Array constants() const {
-    const int64_t staged_zero = l_.x_size == 1 ? -v_.activation_offset : 128 - 257 * v_.activation_offset;
+    const int64_t staged_zero = l_.x_planes == 1 ? -v_.activation_offset : 128 - 257 * v_.activation_offset;
     const std::vector<int64_t> bias = bias_for_zero_point(op_, t_.x(), t_.x(1), staged_zero);
     const int64_t count = l_.blocks() * l_.block_outputs();
     std::vector<int32_t> multipliers(count);
@@ -170,7 +170,7 @@ KernelCall bind(const Conv& op, const Operands& t, const ConvLayout& l, const Re
   CallBuilder<itc_simd_conv_params> call;
   ITC_SET(call, product.vectors, l.vectors);
   ITC_SET(call, product.depthwise, l.depthwise);
-  ITC_SET(call, product.x_planes, l.x_size);
+  ITC_SET(call, product.x_planes, l.x_planes);
   ITC_SET(call, product.w_planes, l.w_planes);
   ITC_SET(call, product.w_bits, l.w_bits);
   ITC_SET(call, product.pairs_fit, request.isa == Isa::Neon && pairs_fit(weights, l.w_bits));
@@ -251,6 +251,9 @@ std::optional<ConvLayout> choose_formats(const Conv& op, const Operands& t, cons
     nibbles_fit = nibbles_fit && plane.fits(28);
   }
   layout.finish = is_short ? ITC_FINISH_SHORT : is_high ? ITC_FINISH_HIGH : ITC_FINISH_WIDE;
+  // Whole elements take half the products of two planes. Nibbles, which come out times 16, would overflow on them.
+  const bool goes_whole = layout.v.staged_size() == 2 && layout.finish != ITC_FINISH_WIDE && !nibbles_fit;
+  layout.x_planes = goes_whole ? 1 : layout.x_size;
   if (nibbles_fit) layout.w_bits = 4;
   return layout;
 }

@@ -47,14 +47,14 @@ int64_t ConvLayout::lines() const {
 }
 
 int64_t ConvLayout::scratch_bytes() const {
-  if (patch_group == 0) return x_size * plane_bytes();
+  if (patch_group == 0) return x_planes * plane_bytes();
   return plane_bytes() + kWinogradPoints * patch_group * (vectors * v.bytes + tiles() * point_bytes());
 }
 
 double ConvLayout::cycles() const {
-  const int64_t staged = x_size * lines() * line_bytes();
+  const int64_t staged = x_planes * lines() * line_bytes();
   const int64_t weights = blocks() * block_bytes();
-  const int64_t staging = x_size * lines() * (6 + divide_up(line_bytes(), v.bytes));
+  const int64_t staging = x_planes * lines() * (6 + divide_up(line_bytes(), v.bytes));
   const int64_t rereading = depthwise ? 1 : blocks();
   const int64_t band_misses = staged > kSecondCacheBytes  ? staged * rereading / 16
                               : staged > kFirstCacheBytes ? staged / 32
@@ -63,7 +63,7 @@ double ConvLayout::cycles() const {
                                 : weights > kFirstCacheBytes ? weights / 128
                                                              : 0;
   const double products =
-      static_cast<double>(blocks()) * v.block_cycles(band_pixels() * x_size, vectors, steps(), finish);
+      static_cast<double>(blocks()) * v.block_cycles(band_pixels() * x_planes, vectors, steps(), finish);
   const double band = products + static_cast<double>(20 + staging + band_misses + weight_misses);
   return static_cast<double>(batch * divide_up(rows.output, band_rows)) * band;
 }

@@ -12,6 +12,7 @@ struct ConvLayout {
   bool depthwise = false;
   int finish = ITC_FINISH_WIDE;
   int64_t x_size = 1;
+  int64_t x_planes = 1;
   int64_t w_planes = 1;
   int64_t w_bits = 8;
 
@@ -64,7 +65,7 @@ struct ConvLayout {
   [[nodiscard]] int64_t point_bytes() const { return round_up(2 * channels, v.bytes); }
   /// The large tiles that one block of weights serves in a band.
   [[nodiscard]] int64_t tiles() const {
-    return patch_group > 0 ? divide_up(patches(), patch_group) : band_pixels() * x_size / v.tile_rows(vectors);
+    return patch_group > 0 ? divide_up(patches(), patch_group) : band_pixels() * x_planes / v.tile_rows(vectors);
   }
 };
 
