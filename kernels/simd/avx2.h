@@ -75,7 +75,7 @@ ITC_VECTOR_INLINE itc_vector itc_multiply_short(itc_vector v, itc_vector m) {
 ITC_VECTOR_INLINE itc_vector itc_dot(itc_vector sum, itc_vector x, itc_vector w, int32_t pairs_fit) {
   itc_vector products;
   (void)pairs_fit;
-  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(x), "x"(w));
+  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=x"(products) : "x"(x), "x"(w));
   return sum;
 }
 
