@@ -16,6 +16,19 @@ Machine native(const Toolchain& toolchain) {
   return {.compile = compiler, .link = compiler, .packages = "gcc libc6-dev"};
 }
 
+/// Nothing is inlined, since compiling so much emulation would take longer than running it.
+Machine with_simde(const Toolchain& toolchain) {
+  Machine machine = native(toolchain);
+  machine.compile = machine.compile + Command{"-include",   "emulated_avx512.h", "-idirafter",    "/usr/include",
+                                              "-Wno-psabi", "-fno-inline",       "-U__OPTIMIZE__"};
+  machine.uses_simde = true;
+  if (!std::filesystem::exists("/usr/include/simde")) {
+    machine.obstacle =
+        "this processor lacks AVX-512 VNNI; to emulate it, on Debian or Ubuntu: sudo apt-get install libsimde-dev";
+  }
+  return machine;
+}
+
 /// GCC links in any case, since it brings the target's libraries.
 Machine cross(const std::string& triple, const std::string& clang_triple, const Command& flags,
               const Toolchain& toolchain) {
@@ -73,10 +86,7 @@ Machine choose(const std::string& target, const Toolchain& toolchain) {
   if (target == "generic") return native(toolchain);
   if (target == "x86-avx2") return native_or_emulated(lir::Isa::Avx2, "x86_64", "Haswell");
   if (target == "aarch64") return native_or_emulated(lir::Isa::Neon, "aarch64", "cortex-a53");
-  if (target == "x86-avx512") {
-    if (lir::host_runs(lir::Isa::Avx512)) return native(toolchain);
-    return {.obstacle = "this processor lacks AVX-512 VNNI, which QEMU does not emulate; verify on one that has it"};
-  }
+  if (target == "x86-avx512") return lir::host_runs(lir::Isa::Avx512) ? native(toolchain) : with_simde(toolchain);
   if (target == "cortex-m0") return cortex_m({"-mcpu=cortex-m0plus"}, "mps2-an385", toolchain);
   if (target == "cortex-m4")
     return cortex_m({"-mcpu=cortex-m4", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"}, "mps2-an386", toolchain);

@@ -21,6 +21,7 @@ struct Machine {
   Command link;     ///< Also compiles the harness.
   Command libraries;
   Command emulator;           ///< Empty where the code runs natively.
+  bool uses_simde = false;    ///< Portable C stands in for the intrinsics.
   std::vector<Board> boards;  ///< For bare metal: the first that the program fits is used.
   std::string packages;       ///< What to install on Debian.
   std::optional<std::string> obstacle;

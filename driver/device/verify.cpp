@@ -116,7 +116,7 @@ void add_costs(Verdict& verdict, const Machine& machine, const std::vector<Run>&
     if (!machine.boards.empty()) {
       verdict.stack_bytes = std::max(verdict.stack_bytes.value_or(0), run.record.stack_bytes);
       verdict.flash_bytes = run.record.flash_bytes;
-    } else if (machine.emulator.empty() && run.record.status == 0) {
+    } else if (machine.emulator.empty() && !machine.uses_simde && run.record.status == 0) {
       const double microseconds = static_cast<double>(run.record.nanoseconds) / 1000;
       verdict.microseconds = std::min(verdict.microseconds.value_or(microseconds), microseconds);
     }
@@ -125,6 +125,7 @@ void add_costs(Verdict& verdict, const Machine& machine, const std::vector<Run>&
 
 std::string describe(const Machine& machine, const Toolchain& toolchain, const Command& start) {
   const std::string compiler = machine.compile[0] + " " + toolchain.optimization;
+  if (machine.uses_simde) return compiler + ", with SIMDe in place of AVX-512";
   if (machine.emulator.empty()) return compiler + ", on this machine";
   const std::string& model = machine.boards.empty() || start.empty() ? machine.emulator.back() : start.back();
   return fmt::format("{}, under {} ({})", compiler, machine.emulator[0], model);

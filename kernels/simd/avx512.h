@@ -3,11 +3,20 @@
 
 /* The vector layer for AVX-512 with VNNI. See layer.h. */
 
-#include <immintrin.h>
-
 #include "kernels/simd/layer.h"
 
+/* `itc-quant verify` brings its own intrinsics to a processor without AVX-512. */
+#ifdef ITC_EMULATED_AVX512
+#define ITC_TARGET
+#define ITC_ACCUMULATE(name, sum, a, b) \
+  sum = (itc_vector)_mm512_##name##_epi32((__m512i)(sum), (__m512i)(a), (__m512i)(b))
+#else
+#include <immintrin.h>
 #define ITC_TARGET __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni")))
+/* Assembly, because GCC copies an intrinsic's accumulator on every turn of a loop. */
+#define ITC_ACCUMULATE(name, sum, a, b) __asm__("vp" #name " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
+#endif
+
 #define ITC_VECTOR_BYTES 64
 #define ITC_DEPTH 4
 #define ITC_ACTIVATION_OFFSET 128
@@ -73,16 +82,15 @@ ITC_VECTOR_INLINE itc_vector itc_multiply_high(itc_vector v, itc_vector m) {
   return itc_wide_bits(itc_multiply_wide(v, m), 32);
 }
 
-/* These two are assembly because GCC copies an intrinsic's accumulator on every turn of a loop. */
 ITC_VECTOR_INLINE itc_vector itc_multiply_short(itc_vector v, itc_vector m) {
   itc_vector sum = (itc_vector)_mm512_mulhi_epu16((__m512i)v, (__m512i)m);
-  __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(v), "v"(m << 16));
+  ITC_ACCUMULATE(dpwssd, sum, v, m << 16);
   return sum;
 }
 
 ITC_VECTOR_INLINE itc_vector itc_dot(itc_vector sum, itc_vector x, itc_vector w, int32_t pairs_fit) {
   (void)pairs_fit;
-  __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w));
+  ITC_ACCUMULATE(dpbusd, sum, x, w);
   return sum;
 }
 

@@ -1,6 +1,5 @@
 #include <boost/test/unit_test.hpp>
 
-#include "ir/lir/isa.hpp"
 #include "tests/export/c/check.hpp"
 #include "tests/lir_support/vector_programs.hpp"
 
@@ -23,8 +22,7 @@ void check_target(const std::string& target, const device::Toolchain& toolchain,
 
 BOOST_AUTO_TEST_SUITE(simd)
 
-BOOST_AUTO_TEST_CASE(avx512_is_exact,
-                     *boost::unit_test::precondition([](auto) { return host_runs(lir::Isa::Avx512); })) {
+BOOST_AUTO_TEST_CASE(avx512_is_exact) {
   check_target("x86-avx512", {.compiler = Compiler::Gcc}, 1);
   check_target("x86-avx512", {.compiler = Compiler::Clang}, 2);
 }
