@@ -149,6 +149,12 @@ class Machine {
     for (size_t i = 0; i + 1 < items.size(); i += 2) top()->entries.emplace_back(items[i], items[i + 1]);
   }
 
+  /// LibTorch, which reads TorchScript's pickles after us, allocates a table as long as the key.
+  void remember(uint64_t key) {
+    require(key <= kMaxItems, "it has too many objects");
+    memo_[key] = top();
+  }
+
   void recall(uint64_t key) {
     require(memo_.contains(key), "it refers to an unknown object");
     stack_.push_back(memo_[key]);
@@ -241,8 +247,8 @@ class Machine {
       case 0x90: return append(pop_to_mark());
       case 's': return set_items(pop(2));
       case 'u': return set_items(pop_to_mark());
-      case 'q': memo_[number(1)] = top(); return;
-      case 'r': memo_[number(4)] = top(); return;
+      case 'q': return remember(number(1));
+      case 'r': return remember(number(4));
       case 0x94: memo_.emplace(memo_.size(), top()); return;
       case 'h': return recall(number(1));
       case 'j': return recall(number(4));

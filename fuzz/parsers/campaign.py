@@ -59,7 +59,7 @@ def parsers(tool: Path, folder: Path) -> dict[str, tuple[str, Callable[[], list[
 def fuzz(fuzzer: Path, entry: str, folder: Path, seconds: int, patience: int) -> bool:
     """Stops after so much CPU time, and says how it went."""
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    limit = seconds + seconds // 50 + 1  # The kernel counts towards it in ticks, which run a little ahead.
+    limit = seconds + seconds // 50 + 3  # The kernel counts towards it in ticks, which run a little ahead.
     command = [str(fuzzer), "corpus", f"-timeout={patience}", "-rss_limit_mb=4096", "-detect_leaks=0"]
     with (folder / "log").open("w") as log:
         status = subprocess.run(

@@ -44,6 +44,7 @@ def test_forms_of_one_table(probe, text):
         ("name,a,b,c\nx,1,2,3\nTotal,1,2,3\n", "line 3"),
         ("x1,x10,x2\n1,2,3\n", "Sort the columns"),
         ("a,b,c\n", "no samples"),
+        ("0,1,2\nx,y,z.\n0,1,2\n", "repeats the header"),
         ('id,a,b,c\n1,2,3,"1,400.5"\n', 'Column 4 ("1,400.5" in line 2)'),
         ('1,2,3\n"4,5,6\n', "quote"),
         ("1,2,3\n".encode("utf-16").decode("latin-1"), "UTF-16"),

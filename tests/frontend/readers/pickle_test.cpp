@@ -48,7 +48,7 @@ BOOST_AUTO_TEST_CASE(refuses_every_prefix_and_each_malformed_stack) {
   for (size_t size = 0; size < kPlain.size(); ++size)
     BOOST_CHECK_THROW(read(unpickler, kPlain.substr(0, size)), UserError);
   for (const std::string_view bytes :
-       {"."sv, "h\x05."sv, "Ne."sv, "N(00t."sv, "NR."sv, "X\xff\xff\xff\xff."sv, "NQ."sv}) {
+       {"."sv, "h\x05."sv, "Ne."sv, "N(00t."sv, "NR."sv, "X\xff\xff\xff\xff."sv, "NQ."sv, "Nr\xff\xff\xff\x7f."sv}) {
     BOOST_CHECK_THROW(read(unpickler, bytes), UserError);
   }
 }
