@@ -16,11 +16,12 @@ Machine native(const Toolchain& toolchain) {
   return {.compile = compiler, .link = compiler, .packages = "gcc libc6-dev"};
 }
 
-/// Nothing is inlined, since compiling so much emulation would take longer than running it.
+/// Nothing is inlined, since compiling so much emulation would take longer than running it. Branches that
+/// the parameters rule out then stay, and would draw warnings.
 Machine with_simde(const Toolchain& toolchain) {
   Machine machine = native(toolchain);
-  machine.compile = machine.compile + Command{"-include",   "emulated_avx512.h", "-idirafter",    "/usr/include",
-                                              "-Wno-psabi", "-fno-inline",       "-U__OPTIMIZE__"};
+  machine.compile = machine.compile + Command{"-include",   "emulated_avx512.h", "-idirafter",  "/usr/include",
+                                              "-Wno-psabi", "-Wno-array-bounds", "-fno-inline", "-U__OPTIMIZE__"};
   machine.uses_simde = true;
   if (!std::filesystem::exists("/usr/include/simde")) {
     machine.obstacle =

@@ -31,7 +31,16 @@ int64_t groups_for(Growth& g, int64_t channels) {
   return g.chance(0.3) && channels % few == 0 ? few : 1;
 }
 
+/// Models ported from other frameworks pad in a call of its own, which a rewrite folds into the window.
+Ref sometimes_padded(Growth& g, Ref x, double chance) {
+  if (!g.chance(chance)) return x;
+  Shape amounts(2 * (g.rank(x) - 2));
+  for (int64_t& amount : amounts) amount = g.integer(0, 1);
+  return g.call("pad", {x, amounts, "constant", g.chance(0.3) ? Argument(g.number()) : Default{}});
+}
+
 Ref convolve(Growth& g, Ref x) {
+  x = sometimes_padded(g, x, 0.1);
   const int64_t axes = g.rank(x) - 2;
   const int64_t channels = g.shape(x)[1];
   const int64_t groups = groups_for(g, channels);
@@ -77,7 +86,7 @@ Generator transposed(const char* target, int64_t axes) {
 
 Generator pooling(const std::string& target, int64_t axes) {
   return [=](Growth& g) {
-    const Ref x = g.operand(axes + 2, axes + 2);
+    const Ref x = sometimes_padded(g, g.operand(axes + 2, axes + 2), 0.35);
     const Shape kernel = per_axis(g, axes, {1, 2, 2, 3, 3, 5});
     Arguments arguments{x, kernel, g.coin() ? kernel : per_axis(g, axes, {1, 2, 3}), padding_for(g, kernel)};
     if (target.starts_with("max")) {
