@@ -15,9 +15,9 @@ constexpr uint64_t kMaxExpansion = 1032;
 
 }  // namespace
 
-Archive::Archive(const std::filesystem::path& file, bool drop_top_folder) {
+Archive::Archive(const std::filesystem::path& file, bool drop_top_folder, bool compare_headers) {
   int code = 0;
-  zip* opened = zip_open(file.c_str(), ZIP_RDONLY, &code);
+  zip* opened = zip_open(file.c_str(), ZIP_RDONLY | (compare_headers ? ZIP_CHECKCONS : 0), &code);
   if (opened == nullptr) throw DamagedFile(code == ZIP_ER_NOZIP ? "its end is missing" : "its directory is unreadable");
   zip_.reset(opened, zip_discard);
   uint64_t bytes_left = std::filesystem::file_size(file);

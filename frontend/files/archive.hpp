@@ -39,7 +39,8 @@ class Archive {
   }
 
   /// PyTorch puts everything into one top folder of any name, which `drop_top_folder` takes off the names.
-  explicit Archive(const std::filesystem::path& file, bool drop_top_folder);
+  /// No checksum covers a name. Where a damaged one would go unmissed, `compare_headers` checks it against its copy.
+  explicit Archive(const std::filesystem::path& file, bool drop_top_folder, bool compare_headers = false);
 
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] bool has(const std::string& name) const { return entries_.contains(name); }

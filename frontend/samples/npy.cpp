@@ -147,7 +147,7 @@ Column open_npy(const std::filesystem::path& file) {
 }
 
 Columns open_npz(const std::filesystem::path& file) {
-  const Archive archive(file, false);
+  const Archive archive(file, false, /*compare_headers=*/true);
   if (std::ssize(archive.names()) > kMaxArrays) {
     throw UserError("it holds more than the limit of {} arrays; put the samples along the first axis of one",
                     kMaxArrays);

@@ -89,7 +89,22 @@ at::Tensor slack(const hir::Normalize& op, const Use& use) {
   return error.view_as(use.operands[0]) * op.gain.abs();
 }
 
-/// Gates have 11 fraction bits, and the hidden weights pass each step's error on to the next.
+/// How far the float result moves when one gate at a time is off by `error`.
+at::Tensor divergence(const hir::Recurrent& op, const Use& use, double error) {
+  const at::Tensor exact = hir::evaluate(op, use.operands)[0];
+  at::Tensor farthest = at::zeros_like(exact);
+  const int64_t gates = op.input.bias.numel() / op.hidden.values.size(1);
+  for (int64_t turn = 0; turn < 2 * gates; ++turn) {
+    hir::Recurrent disturbed = op;
+    disturbed.input.bias = op.input.bias.clone();
+    disturbed.input.bias.view({gates, -1})[turn / 2] += turn % 2 == 0 ? error : -error;
+    farthest = at::maximum(farthest, (hir::evaluate(disturbed, use.operands)[0] - exact).abs());
+  }
+  return farthest.max();
+}
+
+/// Gates have 11 fraction bits, and the hidden weights pass each step's error on to the next. In an unstable recurrence
+/// it grows with every step, in float too, and a few disturbances find only part of the worst.
 at::Tensor slack(const hir::Recurrent& op, const Use& use) {
   const double gate_error =
       0x1p-10 + weighted_sum_slack(op.input, use) + std::ranges::max(op.hidden.grid->scales) * 0x1p-15;
@@ -98,7 +113,8 @@ at::Tensor slack(const hir::Recurrent& op, const Use& use) {
   for (size_t position = 1; position < use.operands.size(); ++position) {
     if (use.graph[use.node.inputs[position]].is_constant()) state_error += use.step(position);
   }
-  return number((gate_error * static_cast<double>(use.operands[0].size(1)) + state_error) * gain);
+  const double stable = (gate_error * static_cast<double>(use.operands[0].size(1)) + state_error) * gain;
+  return (2 * divergence(op, use, gate_error)).to(at::kDouble).clamp_min(stable);
 }
 
 bool is_elementwise(const hir::Node& node) {

@@ -85,3 +85,9 @@ def test_damage_is_harmless_or_named(name, clean):
         assert result in (None, expected), f"seed {seed}"
         refused += result is None
     print(f"{name}: {refused} refused, {COUNT - refused} gave the clean result")
+
+
+def test_a_damaged_name_does_not_drop_the_labels(clean):
+    front, _, back = (clean / "samples.npz").read_bytes().rpartition(b"label.npy")
+    Path("samples.npz").write_bytes(front + b"lqbel.npy" + back)
+    assert result_of(Path("samples.npz"), clean) is None
