@@ -10,10 +10,9 @@ import argparse
 import io
 import os
 import re
-import resource
-import signal
 import subprocess
 import sys
+import time
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -56,23 +55,28 @@ def parsers(tool: Path, folder: Path) -> dict[str, tuple[str, Callable[[], list[
     }
 
 
+def cpu_seconds(process: int) -> float:
+    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def fuzz(fuzzer: Path, entry: str, folder: Path, seconds: int, patience: int) -> bool:
     """Stops after so much CPU time, and says how it went."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    limit = seconds + seconds // 50 + 3  # The kernel counts towards it in ticks, which run a little ahead.
     command = [str(fuzzer), "corpus", f"-timeout={patience}", "-rss_limit_mb=4096", "-detect_leaks=0"]
     with (folder / "log").open("w") as log:
-        status = subprocess.run(
+        process = subprocess.Popen(
             [*command, "-entropic_scale_per_exec_time=1"],
             cwd=folder,
             env=os.environ | {"ITC_PARSER": entry, "ASAN_OPTIONS": "allocator_may_return_null=1:malloc_context_size=0"},
             stderr=log,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (limit, limit)),
-            check=False,
-        ).returncode
-    used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        )
+    # RLIMIT_CPU counts ticks, and on a busy machine would end the run early.
+    while (used := cpu_seconds(process.pid)) < seconds and process.poll() is None:
+        time.sleep(1)
+    has_survived = process.poll() is None
+    process.kill()
+    process.wait()
     runs = re.findall(r"^#(\d+)\t", (folder / "log").read_text(errors="replace"), re.MULTILINE) or ["0"]
-    has_survived = status == -signal.SIGKILL and used >= seconds
     verdict = "survived" if has_survived else f"FAILED, see {folder / 'log'}"
     print(f"{folder.name:12} {used:5.0f} CPU-s  over {runs[-1]:>8} inputs  {verdict}", flush=True)
     return has_survived
