@@ -151,6 +151,8 @@ void check_result(const Use& use, size_t position, const at::Tensor& exact, cons
     const auto limited = [&](const at::Tensor& x) {
       return x.clamp(quantizer.dequantize(quantizer.min), quantizer.dequantize(quantizer.max));
     };
+    // A table follows the function after it has been clamped.
+    if (use.node.as<hir::Unary>() != nullptr) std::tie(low, high) = std::pair(limited(low), limited(high));
     low = limited(low - margin) - kSteps * step;
     high = limited(high + margin) + kSteps * step;
   }
