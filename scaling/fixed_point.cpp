@@ -20,9 +20,6 @@ int64_t fixed(double value, int shift) { return std::llround(std::ldexp(value, s
 
 int64_t rounding_half(int shift) { return (int64_t{1} << shift) >> 1; }
 
-/// One unit times this factor crosses the output's whole range, so that any larger factor gives the same result.
-double saturating_factor(int output_bits) { return std::ldexp(1.0, std::min(output_bits + 2, 30)); }
-
 /// Exact integer arithmetic needs no fraction bits, and the room that they take.
 void drop_common_zeros(FixedPoint& result) {
   const auto is_even = [](int64_t value) { return value % 2 == 0; };
@@ -51,6 +48,8 @@ PivotedLine pivoted(const Line& line, const Quantizer& x, const Quantizer& y) {
 }
 
 }  // namespace
+
+double saturating_factor(int output_bits) { return std::ldexp(1.0, std::min(output_bits + 2, 30)); }
 
 double largest_magnitude(const Quantizer& quantizer) {
   const int storage_bits = quantizer.bits <= 8 ? 8 : quantizer.bits <= 16 ? 16 : 32;

@@ -35,6 +35,9 @@ struct Line {
 /// If all three have up to 8 bits, the multipliers fit 16 bits and the sum fits 32.
 [[nodiscard]] FixedPoint fit_sum(const Quantizer& a, const Quantizer& b, bool subtract, const Quantizer& y);
 
+/// One unit times this factor crosses the output's whole range, so that any larger factor gives the same result.
+[[nodiscard]] double saturating_factor(int output_bits);
+
 /// The largest magnitude of a stored integer plus that of the zero point, for any value of the storage type.
 [[nodiscard]] double largest_magnitude(const Quantizer& quantizer);
 

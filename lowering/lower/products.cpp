@@ -71,8 +71,11 @@ WeightedSums weighted_sums(Builder& builder, const hir::Weights& weights, const 
   for (size_t c = 0; c < rows.size(); ++c) {
     const double tolerance =
         0.25 + factors[c] + (y.bits <= 8 ? std::min(std::abs(bias_steps[c]), reaches[c]) * 0x1p-14 : 0);
-    keep_bias_effect(sums.bias[c], sums.factors.multipliers[c], sums.factors.shift, bias_steps[c], reaches[c],
-                     tolerance);
+    // A saturating multiplier is too small on purpose, for the products and the bias alike.
+    if (factors[c] < saturating_factor(y.bits)) {
+      keep_bias_effect(sums.bias[c], sums.factors.multipliers[c], sums.factors.shift, bias_steps[c], reaches[c],
+                       tolerance);
+    }
     check_accumulator(builder, lir::Interval::of(sums.bias[c]) + lir::Interval::of_steps(x) * rows[c]);
     sums.wide = sums.wide || !lir::conv_sum_fits_32_bits({.quantizer = x}, rows[c], sums.bias[c]);
   }

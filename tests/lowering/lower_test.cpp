@@ -6,6 +6,8 @@
 #include <boost/test/unit_test.hpp>
 
 #include "ir/error.hpp"
+#include "ir/lir/elements.hpp"
+#include "ir/lir/interpreter.hpp"
 #include "tests/lowering/check.hpp"
 
 namespace itc::test {
@@ -271,6 +273,16 @@ BOOST_AUTO_TEST_CASE(extreme_scales_neither_overflow_nor_vanish) {
   last<hir::Linear>().weights.values = at::ones({2, 140000});
   check_all_precisions(*this);
   BOOST_TEST(std::get<lir::Conv>(lowering::lower(quantized()).program.nodes.back().op).wide);
+}
+
+BOOST_AUTO_TEST_CASE(a_sum_keeps_its_sign_where_one_unit_saturates_the_output) {
+  output(linear(normal({1, 8}), 32));
+  last<hir::Linear>().weights.bias = at::linspace(-1, 1, 32);
+  graph.nodes.back().clamp = {-1e-6, 1e-6};
+  const lir::Program program = lowering::lower(quantized()).program;
+  const std::vector<int64_t> found = lir::decode(lir::Interpreter(program).run(stored_sample(program, 0))[0].data, 1);
+  const at::Tensor sums = hir::evaluate(last<hir::Linear>(), {samples[0].slice(0, 0, 1)})[0].flatten();
+  BOOST_TEST(((at::tensor(found) * sums > 0) | (sums.abs() < 0.1)).all().item<bool>());
 }
 
 BOOST_AUTO_TEST_CASE(powers_of_two_requantize_by_shifting) {
