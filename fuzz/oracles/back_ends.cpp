@@ -42,7 +42,7 @@ std::vector<hir::Tensors> simulate(const hir::Graph& graph, const hir::Tensors& 
     const std::optional<Quantizer>& quantizer = graph[id].quantizer;
     if (!x.is_floating_point() || !quantizer) return x;
     const auto compares = [&](int reader) { return graph.nodes[reader].as<hir::Compare>() != nullptr; };
-    if (graph[id].is_constant() && std::ranges::all_of(edges.readers[id], compares)) return x;
+    if (graph[id].is_constant() && !edges.is_output[id] && std::ranges::all_of(edges.readers[id], compares)) return x;
     const std::optional<int> writer = edges.writer[id];
     if (random == nullptr || !writer || hir::only_moves_data(graph.nodes[*writer].op)) {
       return hir::fake_quantize(x, *quantizer);

@@ -23,6 +23,17 @@ Shape two_axes(Shape sizes) {
   return sizes;
 }
 
+/// Whether no window lies wholly in even padding. oneDNN can crash on one that does.
+bool always_meets_input(const Conv& op, const at::Tensor& x) {
+  const Window& window = op.window;
+  for (int64_t axis = 0; axis < std::ssize(window.stride); ++axis) {
+    const int64_t pad = window.pad_before[axis];
+    const int64_t span = (op.weights.values.size(axis + 2) - 1) * window.dilation[axis];
+    if (pad > span || (pad > 0 && window.dilation[axis] > x.size(axis + 3))) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 at::Tensor pad_last_axes(const at::Tensor& x, const Shape& before, const Shape& after, double value) {
@@ -44,7 +55,8 @@ at::Tensor padded_input(const Conv& op, const at::Tensor& x) {
 
 at::Tensor convolve(const Conv& op, const at::Tensor& x) {
   const Window& window = op.window;
-  const bool pads_itself = !op.pad_value.defined() && window.pad_before == window.pad_after;
+  const bool pads_itself =
+      !op.pad_value.defined() && window.pad_before == window.pad_after && always_meets_input(op, x);
   const Shape none(window.stride.size(), 0);
   const at::Tensor images = pads_itself ? as_images(x) : padded_input(op, x);
   return split_samples(at::convolution(images, op.weights.values, op.weights.bias, window.stride,

@@ -285,6 +285,11 @@ BOOST_AUTO_TEST_CASE(a_sum_keeps_its_sign_where_one_unit_saturates_the_output) {
   BOOST_TEST(((at::tensor(found) * sums > 0) | (sums.abs() < 0.1)).all().item<bool>());
 }
 
+BOOST_AUTO_TEST_CASE(windows_may_lie_wholly_in_the_padding) {
+  output(conv(normal({1, 16, 4, 1}), 8, 1, 1, 1, 2));
+  check_all_precisions(*this);
+}
+
 BOOST_AUTO_TEST_CASE(powers_of_two_requantize_by_shifting) {
   const ValueId x = normal({1, 4, 4, 4});
   output(binary(Function::Add, conv(x, 4, 3, 1), x));
