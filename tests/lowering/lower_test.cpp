@@ -287,6 +287,7 @@ BOOST_AUTO_TEST_CASE(a_sum_keeps_its_sign_where_one_unit_saturates_the_output) {
 
 BOOST_AUTO_TEST_CASE(windows_may_lie_wholly_in_the_padding) {
   output(conv(normal({1, 16, 4, 1}), 8, 1, 1, 1, 2));
+  last<hir::Conv>().window.dilation = {2, 2};
   check_all_precisions(*this);
 }
 
