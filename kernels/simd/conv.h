@@ -49,7 +49,8 @@ ITC_VECTOR_INLINE void itc_run_band(const itc_simd_conv_params* p, const void* x
   const itc_product* product = &p->product;
   const int32_t lanes = product->vectors / product->w_planes * ITC_LANES;
   for (int32_t plane = 0; plane < product->x_planes; ++plane) {
-    itc_stage_band(p, x, pad, first_row, product->x_planes < p->x_size ? ITC_WHOLE : plane, staged + plane * product->plane_step);
+    itc_stage_band(p, x, pad, first_row, product->x_planes < p->x_size ? ITC_WHOLE : plane,
+                   staged + plane * product->plane_step);
   }
   for (int32_t group = 0; group < p->groups; ++group) {
     for (int32_t c = 0; c < p->group_outputs; c += lanes, w += p->block_bytes, constants += 12 * lanes) {

@@ -72,8 +72,8 @@ ITC_VECTOR_INLINE void itc_stage_vector(char* to, const void* const rows[4], int
   ITC_UNROLLED for (int32_t k = 0; k < 4; ++k) itc_put_vector(to + 4 * index, k, lanes[k]);
 }
 
-/* Stages `live` rows interleaved, or if that is 0, the first row in order. Fewer elements than a vector has bytes may be
- * written as that many. */
+/* Stages `live` rows interleaved, or if that is 0, the first row in order. Fewer elements than a vector has bytes may
+ * be written as that many. */
 ITC_VECTOR_INLINE void itc_stage(char* to, const void* const rows[4], int32_t live, int32_t size, int32_t plane,
                                  int32_t count, int32_t offset) {
   if (count < ITC_VECTOR_BYTES) {
