@@ -58,6 +58,7 @@ void add_parameters(Header& header, const lir::Op& any_op, const std::string& pr
         ITC_ADD_IF_PRESENT(exp_bits);
         ITC_ADD_IF_PRESENT(numerator);
         ITC_ADD_IF_PRESENT(epsilon);
+        ITC_ADD_IF_PRESENT(gate_bits);
         ITC_ADD_IF_PRESENT(hidden_bits);
         ITC_ADD_IF_PRESENT(cell_bits);
 #undef ITC_ADD_IF_PRESENT

@@ -103,8 +103,8 @@ at::Tensor divergence(const hir::Recurrent& op, const Use& use, double error) {
   return farthest.max();
 }
 
-/// Gates have 11 fraction bits, and the hidden weights pass each step's error on to the next. In an unstable recurrence
-/// it grows with every step, in float too, and a few disturbances find only part of the worst.
+/// Gates have up to 11 fraction bits, and the hidden weights pass each step's error on to the next. In an unstable
+/// recurrence it grows with every step, in float too, and a few disturbances find only part of the worst.
 at::Tensor slack(const hir::Recurrent& op, const Use& use) {
   const double gate_error =
       0x1p-10 + weighted_sum_slack(op.input, use) + std::ranges::max(op.hidden.grid->scales) * 0x1p-15;

@@ -48,7 +48,7 @@ ITC_RECORD(Pad, shape, before, after, value)
 ITC_RECORD(Compare, relation, shape, a, b, multiplier_a, multiplier_b, offset)
 ITC_RECORD(Select, shape, condition, a, b)
 ITC_RECORD(Compact, rows, width)
-ITC_RECORD(Recurrent, cell, steps, batch, hidden, reverse, bias, multiplier, shift, hidden_bits, cell_bits)
+ITC_RECORD(Recurrent, cell, steps, batch, hidden, reverse, bias, multiplier, shift, hidden_bits, cell_bits, gate_bits)
 
 template <class T>
   requires std::is_empty_v<T>

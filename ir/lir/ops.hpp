@@ -270,7 +270,7 @@ struct Unique {
 };
 
 /// One direction of an LSTM or GRU layer, as a loop over the steps. Gates are in PyTorch's order.
-/// Inputs: p [steps][batch][gates * hidden], the input's share of each gate with 11 fraction bits; constant
+/// Inputs: p [steps][batch][gates * hidden], the input's share of each gate with `gate_bits` fraction bits; constant
 /// w [gates * hidden][hidden]; a constant table of 1025 sigmoids; h [batch][hidden]; for an LSTM, c [batch][hidden].
 /// Outputs: every step's h, [steps][batch][hidden]; for an LSTM, the last c.
 /// All but w are int16 with a zero point of 0. h has `hidden_bits` fraction bits and c has `cell_bits`, at most 15.
@@ -279,12 +279,11 @@ struct Unique {
 ///   sigmoid(v) = Table{-32768, 32767, 6} of sat(v), with 15 fraction bits; tanh(v) = 2 * sigmoid(2 * v) - 32768
 /// LSTM: i, f, o = sigmoid(p + q); g = tanh(p + q)
 ///   c = sat(round_shift(((f * c) << (15 - cell_bits)) + i * g, 30 - cell_bits))
-///   h = sat(round_shift(o * tanh(round_shift(c << 11, cell_bits)), 30 - hidden_bits))
+///   h = sat(round_shift(o * tanh(round_shift(c << gate_bits, cell_bits)), 30 - hidden_bits))
 /// GRU: r, z = sigmoid(p + q); n = tanh(p + round_shift(r * q, 15))
 ///   h = sat(round_shift(((z * h) << (15 - hidden_bits)) + (32768 - z) * n, 30 - hidden_bits))
 struct Recurrent {
   static constexpr std::string_view kName = "recurrent";
-  static constexpr int kGateBits = 11;
   static constexpr int kTableStepBits = 6;
   enum class Cell : uint8_t { Lstm, Gru };
   Cell cell = Cell::Lstm;
@@ -297,6 +296,7 @@ struct Recurrent {
   int shift = 0;
   int hidden_bits = 15;
   int cell_bits = 11;
+  int gate_bits = 11;
 };
 
 using Op = std::variant<Conv, MatMul, Add, Multiply, Divide, Rescale, Table, Pool, Resample, Reduce, Softmax, Normalize,

@@ -327,6 +327,7 @@ KernelCall bind(const Recurrent& op, const Operands& t) {
   ITC_SET(call, w_size, element_size(t.x(1)));
   ITC_SET(call, bias_size, bias.element_size);
   ITC_SET(call, shift, op.shift);
+  ITC_SET(call, gate_bits, op.gate_bits);
   ITC_SET(call, hidden_bits, op.hidden_bits);
   ITC_SET(call, cell_bits, op.cell_bits);
   return call.finish(ITC_PORTABLE(recurrent), 2 * std::ssize(op.bias), t.in(0), t.in(1), t.in(2), t.in(3), t.in(4),

@@ -15,7 +15,7 @@ namespace itc::lir {
 namespace {
 
 constexpr std::string_view kMagic = "\x89ITC\r\n\x1a\n";
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 constexpr uint64_t kMaxFileBytes = uint64_t{1} << 36;
 constexpr uint64_t kMaxRecords = uint64_t{1} << 24;
 
@@ -119,6 +119,14 @@ class Reader {
     std::visit(*this, op);
   }
 
+  /// Version 1 lacks the last field, whose default is what it used.
+  void operator()(Recurrent& op) {
+    auto visit = [&](auto& field) {
+      if (version > 1 || static_cast<void*>(&field) != &op.gate_bits) (*this)(field);
+    };
+    for_fields(op, visit);
+  }
+
   template <class T>
   [[nodiscard]] T read() {
     T value{};
@@ -131,6 +139,8 @@ class Reader {
     ensure(read<uint32_t>() == computed, "its checksum is wrong");
     ensure(left_ == 0, "bytes follow its end");
   }
+
+  uint32_t version = kVersion;
 
  private:
   std::istream& stream_;
@@ -173,9 +183,10 @@ SavedModel load(const std::filesystem::path& file) {
     std::string magic(kMagic.size(), '\0');
     reader.raw(magic.data(), magic.size());
     if (magic != kMagic) throw UserError("{} is not an .itc file; itc-quant MODEL writes one", file.string());
-    if (const auto version = reader.read<uint32_t>(); version != kVersion) {
-      throw UserError("{} has format version {}, and this itc-quant reads version {}; update it, or quantize again",
-                      file.string(), version, kVersion);
+    reader.version = reader.read<uint32_t>();
+    if (reader.version < 1 || reader.version > kVersion) {
+      throw UserError("{} has format version {}, and this itc-quant reads 1 to {}; update it, or quantize again",
+                      file.string(), reader.version, kVersion);
     }
     auto model = reader.read<SavedModel>();
     reader.finish();

@@ -351,6 +351,7 @@ class Checker {
     require_constant(x(1));
     require_constant(x(2));
     require(std::ranges::min(values_of(x(2))) >= 0, "a sigmoid is negative");
+    require_between(op.gate_bits, 0, 11, "gate_bits");
     require_between(op.hidden_bits, 0, 15, "hidden_bits");
     require_between(op.cell_bits, 0, 15, "cell_bits");
     require_holds(y(0), {-(1 << op.hidden_bits), std::min(1 << op.hidden_bits, INT16_MAX)});

@@ -6,7 +6,7 @@
 #include "kernels/portable/dot.h"
 
 typedef struct {
-  int32_t steps, batch, hidden, reverse, w_size, bias_size, shift, hidden_bits, cell_bits;
+  int32_t steps, batch, hidden, reverse, w_size, bias_size, shift, hidden_bits, cell_bits, gate_bits;
 } itc_recurrent_params;
 
 ITC_INLINE int16_t itc_saturate(int64_t value) { return (int16_t)itc_clamp(value, INT16_MIN, INT16_MAX); }
@@ -24,7 +24,7 @@ ITC_INLINE int16_t itc_lstm_unit(const itc_recurrent_params* p, const int16_t* t
   const int64_t i = itc_sigmoid(table, x[0] + q[0]), f = itc_sigmoid(table, x[n] + q[n]);
   const int64_t g = itc_tanh(table, x[2 * n] + q[2 * n]), o = itc_sigmoid(table, x[3 * n] + q[3 * n]);
   *c = itc_saturate(itc_round_shift(f * *c * (1 << (15 - p->cell_bits)) + i * g, 30 - p->cell_bits));
-  const int64_t squashed = itc_tanh(table, itc_round_shift((int64_t)*c * 2048, p->cell_bits));
+  const int64_t squashed = itc_tanh(table, itc_round_shift((int64_t)*c * (1 << p->gate_bits), p->cell_bits));
   return itc_saturate(itc_round_shift(o * squashed, 30 - p->hidden_bits));
 }
 

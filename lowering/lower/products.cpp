@@ -130,9 +130,19 @@ int cell_bits_for(const Builder& builder, int64_t steps) {
   return fraction_bits_for(std::min(reachable, std::max({initial, 4 * largest_real(builder.output_value(1)), 32.0})));
 }
 
-lir::TensorId sigmoid_table(Builder& builder) {
+/// The input's and the state's share of a gate saturate apart. So the range must hold the state's, and beyond it, as
+/// much of the input's as closes the gate. A long row counts with four standard deviations, and not its worst case.
+int gate_bits_for(const Builder& builder, const hir::Recurrent& op) {
+  constexpr double kClosed = 8;
+  const at::Tensor& w = op.hidden.values;
+  const at::Tensor rows = at::minimum(w.abs().sum(1), 4 * w.square().sum(1).sqrt());
+  const at::Tensor shares = rows * std::max(largest_real(builder.input_value(1)), 1.0) + op.hidden.bias.abs();
+  return std::clamp(fraction_bits_for(shares.max().item<double>() + kClosed), 8, 11);
+}
+
+lir::TensorId sigmoid_table(Builder& builder, int gate_bits) {
   const at::Tensor gates = at::arange(-32768, 32769, 1 << lir::Recurrent::kTableStepBits, at::kDouble);
-  const at::Tensor sigmoids = (gates / (1 << lir::Recurrent::kGateBits)).sigmoid();
+  const at::Tensor sigmoids = (gates / (1 << gate_bits)).sigmoid();
   return builder.add_constant("sigmoid", (sigmoids * 32768).round().clamp_max(32767), with_fraction_bits(15)).tensor;
 }
 
@@ -209,8 +219,9 @@ void lower_op(Builder& builder, const hir::Recurrent& op) {
                       .hidden = sequence[2],
                       .reverse = op.reverse,
                       .hidden_bits = fraction_bits_for(largest_real(builder.input_value(1)))};
+  loop.gate_bits = gate_bits_for(builder, op);
   if (is_lstm) loop.cell_bits = cell_bits_for(builder, loop.steps);
-  const Quantizer gates = with_fraction_bits(lir::Recurrent::kGateBits);
+  const Quantizer gates = with_fraction_bits(loop.gate_bits);
   const Quantizer hidden = with_fraction_bits(loop.hidden_bits);
   const Quantizer cell = with_fraction_bits(loop.cell_bits);
   const auto state = [&](size_t index, const Quantizer& quantizer) {
@@ -222,7 +233,8 @@ void lower_op(Builder& builder, const hir::Recurrent& op) {
   loop.bias = std::move(sums.bias);
   loop.multiplier = std::move(sums.factors.multipliers);
   loop.shift = sums.factors.shift;
-  std::vector<lir::TensorId> inputs{from_input.tensor, sums.weights, sigmoid_table(builder), state(1, hidden)};
+  std::vector<lir::TensorId> inputs{from_input.tensor, sums.weights, sigmoid_table(builder, loop.gate_bits),
+                                    state(1, hidden)};
   if (is_lstm) inputs.push_back(state(2, cell));
   std::vector<Operand> results{builder.emit(std::move(loop), std::move(inputs), hidden, dense_layout(sequence))};
   if (is_lstm) results.push_back(builder.emit_output(cell, dense_layout(builder.output_value(1).shape)));

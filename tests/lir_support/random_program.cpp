@@ -239,6 +239,7 @@ class NodeMaker : public ProgramMaker {
     const bool lstm = one_in(2);
     op = {lstm ? Recurrent::Cell::Lstm : Recurrent::Cell::Gru, between(1, 5), between(1, 2), between(1, 20), one_in(2)};
     op.hidden_bits = pick({15, 15, 12});
+    op.gate_bits = pick({11, 9});
     op.cell_bits = pick({11, 15, 8});
     const int64_t gates = (lstm ? 4 : 3) * op.hidden;
     const Quantizer full{.min = INT16_MIN, .max = INT16_MAX, .bits = 16};

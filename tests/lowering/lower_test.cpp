@@ -256,6 +256,15 @@ BOOST_AUTO_TEST_CASE(recurrent_layers) {
   check_lowering(*this, quantized({.bits = {16}, .weight_bits = 16}));
 }
 
+BOOST_AUTO_TEST_CASE(large_shares_of_a_gate_cancel) {
+  hir::Recurrent lstm{hir::Recurrent::Cell::Lstm, false, random_weights({24, 5}), random_weights({24, 6})};
+  lstm.input.bias -= 19;
+  lstm.hidden.bias += 20;
+  const ValueId zeros = constant(at::zeros({2, 6}));
+  output(graph.add_node(lstm, {normal({9, 2, 5}), zeros, zeros}, 0)[0]);
+  check_lowering(*this, quantized());
+}
+
 BOOST_AUTO_TEST_CASE(extreme_scales_neither_overflow_nor_vanish) {
   const ValueId x = normal({1, 8});
   const ValueId tiny = unary(Function::Linear, x, 1e-8);

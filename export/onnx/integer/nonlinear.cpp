@@ -62,7 +62,7 @@ std::vector<Term> step(const lir::Recurrent& op, const IntegerSite& site, const 
   }
   const Term kept = (gate(opened, 1) * state[1]) << (15 - op.cell_bits);
   const Term c = shift_down(kept + gate(opened, 0) * tanh(gate(both, 2)), 30 - op.cell_bits);
-  const Term squashed = tanh(round_shift(c << lir::Recurrent::kGateBits, op.cell_bits));
+  const Term squashed = tanh(round_shift(c << op.gate_bits, op.cell_bits));
   return {shift_down(gate(opened, 3) * squashed, 30 - op.hidden_bits), c};
 }
 

@@ -318,8 +318,8 @@ struct Formulas {
         if (lstm) {
           int64_t& c = more[0][at];
           c = sat(round_shift(second * c * power(15 - op.cell_bits) + first * tanh(p(2) + q(2)), 30 - op.cell_bits));
-          h[at] = sat(
-              round_shift(sigmoid(p(3) + q(3)) * tanh(round_shift(c * power(11), op.cell_bits)), 30 - op.hidden_bits));
+          h[at] = sat(round_shift(sigmoid(p(3) + q(3)) * tanh(round_shift(c * power(op.gate_bits), op.cell_bits)),
+                                  30 - op.hidden_bits));
         } else {
           const Big fresh = tanh(p(2) + round_shift(first * q(2), 15));
           h[at] = sat(

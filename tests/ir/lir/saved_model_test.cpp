@@ -48,17 +48,19 @@ BOOST_AUTO_TEST_CASE(every_operator_survives_saving) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_file_of_version_1_opens_whole) {
-  const fs::path released = ITC_SOURCE_DIR "/tests/ir/lir/released";
-  const SavedModel model = load(released / "version1.itc");
-  BOOST_TEST(model.name == "version1");
-  BOOST_TEST(model.target == "cortex-m4");
-  BOOST_TEST((model.images == ImageOptions{{256}, {224, 200}, Interpolation::Bicubic, 255, {0.5, 0.25, 1}, {2}}));
-  BOOST_TEST((model.column_names == std::vector<std::string>{"x", "y"}));
-  std::set<std::string_view> operators;
-  for (const Node& node : model.program.nodes) operators.insert(name_of(node.op));
-  BOOST_TEST(operators.size() == 21);
-  BOOST_TEST((results_of(model) == content_of(released / "version1.outputs")));
+BOOST_AUTO_TEST_CASE(a_file_of_each_version_opens_whole) {
+  for (const std::string name : {"version1", "version2"}) {
+    const fs::path released = ITC_SOURCE_DIR "/tests/ir/lir/released";
+    const SavedModel model = load(released / (name + ".itc"));
+    BOOST_TEST(model.name == name);
+    BOOST_TEST(model.target == "cortex-m4");
+    BOOST_TEST((model.images == ImageOptions{{256}, {224, 200}, Interpolation::Bicubic, 255, {0.5, 0.25, 1}, {2}}));
+    BOOST_TEST((model.column_names == std::vector<std::string>{"x", "y"}));
+    std::set<std::string_view> operators;
+    for (const Node& node : model.program.nodes) operators.insert(name_of(node.op));
+    BOOST_TEST(operators.size() == 21);
+    BOOST_TEST((results_of(model) == content_of(released / (name + ".outputs"))));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_later_version_asks_for_an_update) {
