@@ -66,6 +66,18 @@ Image converted(const Image& image, int64_t channels, const Convert& convert) {
   return result;
 }
 
+/// Whether the end marker follows the first scan's. Segments are passed over whole, since one may hold a thumbnail.
+bool has_jpeg_end(std::string_view bytes) {
+  const auto byte = [&](size_t at) { return static_cast<uint8_t>(bytes[at]); };
+  for (size_t at = bytes.find('\xff'); at < bytes.size() && bytes.size() - at > 3; at = bytes.find('\xff', at)) {
+    const uint8_t marker = byte(at + 1);
+    if (marker == 0xDA) return bytes.find("\xff\xd9", at) != std::string_view::npos;
+    const bool has_length = marker >= 0xC0 && marker != 0xFF && (marker < 0xD0 || marker > 0xD9);
+    at += has_length ? 2 + 256 * byte(at + 2) + byte(at + 3) : 1;
+  }
+  return false;
+}
+
 Image decode_jpeg(std::string_view bytes, int64_t channels) {
   const std::unique_ptr<void, decltype(&tj3Destroy)> decoder(tj3Init(TJINIT_DECOMPRESS), tj3Destroy);
   const auto get = [&](TJPARAM parameter) { return tj3Get(decoder.get(), parameter); };
@@ -81,6 +93,8 @@ Image decode_jpeg(std::string_view bytes, int64_t channels) {
   const auto* data = reinterpret_cast<const unsigned char*>(bytes.data());
   tj3Set(decoder.get(), TJPARAM_SCANLIMIT, 500);
   check(tj3DecompressHeader(decoder.get(), data, bytes.size()));
+  // The decoder reports only its first warning, so a harmless one would hide this.
+  if (!has_jpeg_end(bytes)) throw DamagedFile("it ends early");
   if (get(TJPARAM_JPEGHEIGHT) < 1) throw DamagedFile("it holds no picture");
   const bool is_ink = get(TJPARAM_COLORSPACE) == TJCS_CMYK || get(TJPARAM_COLORSPACE) == TJCS_YCCK;
   Image image = blank(get(TJPARAM_JPEGHEIGHT), get(TJPARAM_JPEGWIDTH), is_ink ? 4 : channels,

@@ -72,6 +72,15 @@ def test_faults_are_named(probe, photos):
         assert "truncated" in refusal(probe, file)
 
 
+def test_odd_bytes_in_a_jpeg_are_harmless_and_hide_no_truncation(probe, photos):
+    data = Path("photos/RGB.JPG").read_bytes()
+    odd = data.replace(b"\xff\xdb", b"odd\xff\xdb", 1)
+    Path("odd.jpg").write_bytes(odd)
+    np.testing.assert_array_equal(read(probe, "odd.jpg")[0], read(probe, "photos/RGB.JPG")[0])
+    Path("odd.jpg").write_bytes(odd[:-40])
+    assert "truncated" in refusal(probe, "odd.jpg")
+
+
 def test_subfolders_give_labels_and_strays_are_counted():
     with np.load(few_samples(count=64)) as arrays:
         for number, (pixels, label) in enumerate(zip(arrays["pixels"], arrays["label"], strict=True)):
