@@ -38,7 +38,7 @@ class Display {
   void operator()(const ProgressUpdate& update) {
     if (update.elapsed < (is_terminal_ ? 300ms : 1s) || update.done == 0) return;
     if (update.done >= update.total) {
-      if (is_terminal_) std::fputs("\r\33[K", stderr);
+      if (is_terminal_ && next_ != Clock::time_point()) std::fputs("\r\33[K", stderr);
       next_ = {};
     } else if (const Clock::time_point now = Clock::now(); now >= next_) {
       next_ = now + (is_terminal_ ? 100ms : 10s);
